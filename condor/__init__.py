@@ -1,0 +1,1 @@
+"""The personal pool's configuration, container definitions and site profiles."""

@@ -1,0 +1,1 @@
+"""Evolve the class hierarchy that classifies best, and predict with it."""

@@ -1,0 +1,3 @@
+from hiergen.cli import main
+
+main()

@@ -1,0 +1,94 @@
+"""The one binary format, used for models and for all that a run hands to its jobs.
+
+An archive is a NumPy `.npz` file: a JSON document that describes one value, and the arrays it refers to.
+Loading builds only plain containers, arrays and the dataclasses marked `@stored`, so it never runs code.
+"""
+
+import dataclasses
+import json
+import zipfile
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numpy as np
+from scipy import sparse
+
+from hiergen.arrays import Array
+from hiergen.errors import InputError
+from hiergen.files import atomic
+
+FORMAT = 1
+
+T = TypeVar("T")
+_STORED: dict[str, type] = {}
+
+
+def stored(cls: type[T]) -> type[T]:
+    """Let a dataclass be archived. Its name and its fields become part of the format."""
+    _STORED[cls.__name__] = cls
+    return cls
+
+
+def save(path: Path, value: object) -> None:
+    arrays: dict[str, Any] = {}
+    document = json.dumps({"format": FORMAT, "value": _encode(value, arrays)})
+    with atomic(path) as file:
+        np.savez(file, document=np.frombuffer(document.encode(), np.uint8), **arrays)
+
+
+def load(path: Path, kind: type[T]) -> T:
+    try:
+        with path.open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as arrays:
+            document = json.loads(arrays["document"].tobytes())
+            newer = document["format"] > FORMAT
+            value = None if newer else _decode(document["value"], arrays)
+    except (zipfile.BadZipFile, EOFError, LookupError, NotImplementedError, TypeError, ValueError) as error:
+        raise InputError(f"{path}: damaged, or not a hiergen file") from error
+    if newer:
+        raise InputError(f"{path}: saved in format {document['format']} by a newer hiergen; upgrade to open it")
+    if not isinstance(value, kind):
+        raise InputError(f"{path}: holds a {type(value).__name__}, not a {kind.__name__}")
+    return value
+
+
+def _encode(value: Any, arrays: dict[str, Array]) -> Any:
+    if isinstance(value, np.generic):
+        return value.item()
+    if value is None or isinstance(value, int | float | str):
+        return value
+    if isinstance(value, list):
+        return [_encode(item, arrays) for item in value]
+    if isinstance(value, tuple):
+        return {"tuple": _encode(list(value), arrays)}
+    if isinstance(value, dict):
+        return {"dict": _encode([list(item) for item in value.items()], arrays)}
+    if isinstance(value, np.ndarray) and not value.dtype.hasobject:
+        arrays[name := str(len(arrays))] = value
+        return {"array": name}
+    if sparse.issparse(value):
+        value = value.tocsr()
+        return {"sparse": _encode([value.data, value.indices, value.indptr, value.shape], arrays)}
+    if _STORED.get(type(value).__name__) is not type(value):
+        raise InputError(f"a {type(value).__name__} cannot be saved as data; in Python, use pickle")
+    fields = {field.name: getattr(value, field.name) for field in dataclasses.fields(value) if field.init}
+    return {"object": [type(value).__name__, _encode(fields, arrays)]}
+
+
+def _decode(value: Any, arrays: Any) -> Any:
+    match value:
+        case list():
+            return [_decode(item, arrays) for item in value]
+        case {"tuple": items}:
+            return tuple(_decode(items, arrays))
+        case {"dict": items}:
+            return dict(_decode(items, arrays))
+        case {"array": name}:
+            return arrays[name]
+        case {"sparse": parts}:
+            *columns, shape = _decode(parts, arrays)
+            matrix = sparse.csr_array(tuple(columns), shape=shape)
+            matrix.check_format(full_check=True)
+            return matrix
+        case {"object": [name, fields]}:
+            return _STORED[name](**_decode(fields, arrays))
+    return value

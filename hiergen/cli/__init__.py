@@ -1,0 +1,23 @@
+"""The command line. Commands import what they need when they run, so that `--help` and `status` are quick."""
+
+import sys
+
+import typer
+
+from hiergen.errors import HiergenError
+
+app = typer.Typer(
+    help="Evolve the class hierarchy that classifies best, and predict with it.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+
+
+def main() -> None:
+    try:
+        app()
+    except HiergenError as error:
+        sys.exit(f"hiergen: {error}")
+    except OSError as error:
+        sys.exit(f"hiergen: {error.filename}: {error.strerror}" if error.filename else f"hiergen: {error}")

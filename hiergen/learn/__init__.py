@@ -1,0 +1,1 @@
+"""Kernels, binary problems, node learners, decoders and metrics."""

@@ -1,0 +1,53 @@
+"""Work shared between threads.
+
+The heavy loops (LibSVM, BLAS, numba) release the interpreter lock, so threads use every core while sharing
+one copy of the data and of the caches. Each piece of work runs on exactly one thread, which makes its
+rounding, and so every result, independent of how many threads there are.
+"""
+
+import threading
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from typing import TypeVar
+
+from joblib import cpu_count
+from threadpoolctl import ThreadpoolController
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+
+def thread_count(jobs: int | None) -> int:
+    """The threads that `jobs` asks for: None and -1 mean every core."""
+    return jobs if jobs and jobs > 0 else int(cpu_count())
+
+
+def each(work: Callable[[T], R], items: Iterable[T], threads: int) -> list[R]:
+    """`work` done on every item, in order."""
+    if getattr(_thread, "is_worker", False):
+        return [work(item) for item in items]
+    with _libraries().limit(limits=1):
+        pool = ThreadPoolExecutor(threads, initializer=_become_worker)
+        try:
+            return list(pool.map(work, items))
+        finally:
+            pool.shutdown(cancel_futures=True)
+
+
+_thread = threading.local()
+
+
+def _become_worker() -> None:
+    _thread.is_worker = True
+    _libraries().limit(limits=1, user_api="openmp")  # OpenMP keeps its limit per thread
+
+
+@cache
+def _libraries() -> ThreadpoolController:
+    """The controller sees only libraries that are already loaded, so load them all first."""
+    import libsvm.svm  # noqa: F401
+    import scipy.linalg  # noqa: F401
+    import sklearn  # noqa: F401
+
+    return ThreadpoolController()

@@ -1,0 +1,1 @@
+"""The coordinator, its journal, and the back ends that do its work."""

@@ -1,0 +1,1 @@
+"""Fitness, evolution and baselines. Nothing here reads or writes a file."""

@@ -1,0 +1,1 @@
+"""Hierarchies and taxonomies, their notations, and the operators that change them."""

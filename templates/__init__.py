@@ -1,0 +1,1 @@
+"""Jinja templates for submit files, DAGs and the report."""
