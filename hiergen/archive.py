@@ -45,7 +45,9 @@ def load(path: Path, kind: type[T]) -> T:
     except (zipfile.BadZipFile, EOFError, LookupError, NotImplementedError, TypeError, ValueError) as error:
         raise InputError(f"{path}: damaged, or not a hiergen file") from error
     if newer:
-        raise InputError(f"{path}: saved in format {document['format']} by a newer hiergen; upgrade to open it")
+        raise InputError(
+            f"{path}: saved in format {document['format']} by a newer hiergen; upgrade to open it"
+        )
     if not isinstance(value, kind):
         raise InputError(f"{path}: holds a {type(value).__name__}, not a {kind.__name__}")
     return value
