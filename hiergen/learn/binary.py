@@ -65,15 +65,14 @@ class BinarySolver:
     def _parameter(self, weights: tuple[float, float]) -> svm.svm_parameter:
         if weights not in self._parameters:
             options, kernel = self.options, self.options.kernel
-            self._parameters.setdefault(
-                weights,
-                svm.svm_parameter(
-                    f"-s {int(bool(options.nu))} -n {options.nu or 0} -c {options.cost} -e {options.tolerance}"
-                    f" -t {KINDS.index('precomputed' if self.is_precomputed else kernel.kind)}"
-                    f" -g {kernel.gamma} -d {kernel.degree} -r {kernel.coef0} -h {int(options.shrinking)}"
-                    f" -m {options.cache_megabytes} -w0 {weights[0]} -w1 {weights[1]}"
-                ),
+            parameter = svm.svm_parameter(
+                f"-q -s {int(bool(options.nu))} -n {options.nu or 0} -c {options.cost} -e {options.tolerance}"
+                f" -t {KINDS.index('precomputed' if self.is_precomputed else kernel.kind)}"
+                f" -g {kernel.gamma} -d {kernel.degree} -r {kernel.coef0} -h {int(options.shrinking)}"
+                f" -m {options.cache_megabytes} -w0 {weights[0]} -w1 {weights[1]}"
             )
+            svm.libsvm.svm_set_print_string_function(svm.PRINT_STRING_FUN(_say_nothing.address))
+            self._parameters.setdefault(weights, parameter)
         return self._parameters[weights]
 
 
@@ -112,6 +111,3 @@ _check = ctypes.CFUNCTYPE(ctypes.c_char_p, *_ARGUMENTS)(("svm_check_parameter", 
 @cfunc("void(voidptr)", cache=True)
 def _say_nothing(message: object) -> None:
     """Compiled, because a Python callback would take the interpreter lock several times a problem."""
-
-
-svm.libsvm.svm_set_print_string_function(svm.PRINT_STRING_FUN(_say_nothing.address))
