@@ -11,7 +11,6 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from typing import TypeVar
 
-from joblib import cpu_count
 from threadpoolctl import ThreadpoolController
 
 T = TypeVar("T")
@@ -20,6 +19,8 @@ R = TypeVar("R")
 
 def thread_count(jobs: int | None) -> int:
     """The threads that `jobs` asks for: None and -1 mean every core."""
+    from joblib import cpu_count  # respects container quotas, but is slow to import
+
     return jobs if jobs and jobs > 0 else int(cpu_count())
 
 
@@ -48,6 +49,5 @@ def _libraries() -> ThreadpoolController:
     """The controller sees only libraries that are already loaded, so load them all first."""
     import libsvm.svm  # noqa: F401
     import scipy.linalg  # noqa: F401
-    import sklearn  # noqa: F401
 
     return ThreadpoolController()

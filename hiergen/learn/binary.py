@@ -14,7 +14,7 @@ from scipy import sparse
 
 from hiergen.arrays import Array, Matrix
 from hiergen.errors import InputError
-from hiergen.learn.kernels import KINDS
+from hiergen.learn.kernels import KINDS, Basis
 from hiergen.learn.svm_options import SvmOptions
 from hiergen.parallel import each
 
@@ -82,11 +82,14 @@ def _kernel_rows(x: Matrix, options: SvmOptions, threads: int) -> tuple[Array, A
     nodes = np.zeros((count, count + 1), _NODE)
     nodes["value"][:, 0] = np.arange(1, count + 1)
     x = x.astype(np.double, copy=False)
+    basis = Basis(options.kernel, x)
 
     def fill(start: int) -> None:
-        nodes["value"][start : start + _BLOCK, 1:] = options.kernel(x[start : start + _BLOCK], x)
+        nodes["value"][start : start + _BLOCK, 1:] = basis(x[start : start + _BLOCK])
 
     each(fill, range(0, count, _BLOCK), threads)
+    if options.kernel.kind == "rbf":  # exactly 1, as in LibSVM: rounding here would break tied votes
+        np.fill_diagonal(nodes["value"][:, 1:], 1)
     return nodes, np.arange(count) * (count + 1)
 
 

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 
 import numpy as np
+from numba import njit
 from scipy import sparse
-from sklearn.utils.extmath import row_norms, safe_sparse_dot
 
 from hiergen.archive import stored
 from hiergen.arrays import Array, Matrix
@@ -22,22 +22,81 @@ class Kernel:
 
     def __call__(self, rows: Matrix, basis: Matrix) -> Array:
         """The dense (rows, basis) matrix, in the precision of its arguments."""
-        if self.kind == "precomputed":  # column 0 of a training row names its own column, as in LibSVM
-            return dense(rows[:, dense(basis[:, [0]]).ravel().astype(int)])
-        values = safe_sparse_dot(rows, basis.T, dense_output=True)
+        return Basis(self, basis)(rows)
+
+    def of_products(self, products: Array, row_squares: Array, basis_squares: Array) -> Array:
+        """Turn inner products into kernel values, in place, given each side's squared norms."""
         if self.kind == "linear":
-            return values
+            return products
         if self.kind == "rbf":
-            values *= 2
-            values -= np.add.outer(row_norms(rows, squared=True), row_norms(basis, squared=True))
-            values *= self.gamma
-            return np.exp(values, out=values)
-        values *= self.gamma
-        values += self.coef0
+            products *= 2
+            products -= np.add.outer(row_squares, basis_squares)
+            products *= self.gamma
+            return np.exp(products, out=products)
+        products *= self.gamma
+        products += self.coef0
         if self.kind == "sigmoid":
-            return np.tanh(values, out=values)
-        return np.power(values, self.degree, out=values)
+            return np.tanh(products, out=products)
+        return np.power(products, self.degree, out=products)
+
+
+class Basis:
+    """Rows laid out once, so that any number of other rows can be compared with them."""
+
+    def __init__(self, kernel: Kernel, rows: Matrix) -> None:
+        self.kernel = kernel
+        self._squares = squared_norms(rows)
+        self._columns = rows.T.tocsr() if sparse.issparse(rows) else rows.T
+
+    def __call__(self, rows: Matrix) -> Array:
+        if self.kernel.kind == "precomputed":  # as in LibSVM, feature 0 of a basis row names its column
+            return dense(rows[:, dense(self._columns[[0]]).ravel().astype(int)])
+        return self.kernel.of_products(product(rows, self._columns), squared_norms(rows), self._squares)
 
 
 def dense(matrix: Matrix) -> Array:
     return matrix.toarray() if sparse.issparse(matrix) else matrix
+
+
+def product(left: Matrix, right: Matrix) -> Array:
+    """`left @ right` as a dense array. Sparse terms add up in LibSVM's order, so they round as its do."""
+    if not (sparse.issparse(left) and sparse.issparse(right)):
+        return left @ right
+    out = np.zeros((left.shape[0], right.shape[1]), np.result_type(left.dtype, right.dtype))
+    _add_product(left.indptr, left.indices, left.data, right.indptr, right.indices, right.data, out)
+    return out
+
+
+def squared_norms(rows: Matrix) -> Array:
+    if sparse.issparse(rows):
+        return _sums_of_squares(rows.indptr, rows.data)
+    return np.einsum("ij,ij->i", rows, rows)
+
+
+@njit(nogil=True, cache=True)
+def _add_product(
+    starts: Array,
+    columns: Array,
+    values: Array,
+    right_starts: Array,
+    right_columns: Array,
+    right: Array,
+    out: Array,
+) -> None:
+    for row in range(len(out)):
+        target = out[row]
+        for entry in range(starts[row], starts[row + 1]):
+            value, column = values[entry], columns[entry]
+            for other in range(np.uint64(right_starts[column]), np.uint64(right_starts[column + 1])):
+                target[np.uint32(right_columns[other])] += (
+                    value * right[other]
+                )  # unsigned: no wrap-around test
+
+
+@njit(nogil=True, cache=True)
+def _sums_of_squares(starts: Array, values: Array) -> Array:
+    sums = np.zeros(len(starts) - 1, values.dtype)
+    for row in range(len(sums)):
+        for value in values[starts[row] : starts[row + 1]]:
+            sums[row] += value * value
+    return sums

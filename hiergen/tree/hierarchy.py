@@ -89,14 +89,6 @@ class Hierarchy:
         return _ordered_children(self.parents, len(self.classes))[:-1]
 
     @cached_property
-    def members(self) -> list[int]:
-        """The classes under each node, as a bit set: the same group has the same value in every tree."""
-        members = [1 << leaf for leaf in range(len(self.classes))] + [0] * len(self.inner_nodes)
-        for node, parent in enumerate(self.parents[:-1]):
-            members[parent] |= members[node]
-        return members
-
-    @cached_property
     def depths(self) -> list[int]:
         """The edges between the root and each node."""
         depths = [0] * len(self.parents)
@@ -121,7 +113,16 @@ class Hierarchy:
         return path[::-1]
 
     def contains(self, outer: int, inner: int) -> bool:
-        return self.members[outer] & self.members[inner] == self.members[inner]
+        while inner < outer:
+            inner = self.parents[inner]
+        return inner == outer
+
+    def totals(self, values: Iterable[int]) -> list[int]:
+        """For each node, the sum of the `values` of the classes under it."""
+        totals = [*values] + [0] * len(self.inner_nodes)
+        for node, parent in enumerate(self.parents[:-1]):
+            totals[parent] += totals[node]
+        return totals
 
     def leaves(self, node: int) -> list[int]:
         return [token for token in self.tokens(node) if token >= 0]
