@@ -1,12 +1,20 @@
 """A forest of named categories, as people draw it. Unlike a hierarchy, it is never trimmed."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Self
 
 from hiergen.archive import stored
 from hiergen.errors import InputError
 from hiergen.tree.hierarchy import NO_PARENT, Hierarchy
+
+PATH_SEPARATORS = (" > ", "/", "::", ">")
+MAX_DEPTH = 2000
+
+_STEP = re.compile(r"\s*(?:/|::|>)\s*")
 
 
 @stored
@@ -15,10 +23,45 @@ class Taxonomy:
     """Categories in an order that puts each after its parent.
 
     `names` are unique, and spelled as the labels spell them: where labels are paths, a name is a whole path.
+    `titles` are the last steps of those paths, and may repeat. By default they are the names.
     """
 
     names: tuple[str, ...]
     parents: tuple[int, ...]  # NO_PARENT for a root
+    titles: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "titles", self.titles or self.names)
+
+    @classmethod
+    def from_edges(cls, edges: Iterable[tuple[str | None, str]]) -> Self:
+        """From (parent, child) pairs in any order. A root has the parent None, or is never a child."""
+        parent_of: dict[str, str | None] = {}
+        for parent, child in edges:
+            if parent_of.setdefault(child, parent) != parent:
+                both = " and ".join(repr(name or "the root") for name in (parent_of[child], parent))
+                raise InputError(f"{child!r} has two parents, {both}")
+        index: dict[str | None, int] = {None: NO_PARENT}
+        for name in parent_of:
+            for ancestor in _unplaced_ancestry(name, parent_of, index):
+                index[ancestor] = len(index) - 1
+        names = tuple(name for name in index if name is not None)
+        return cls(names, tuple(index[parent_of.get(name)] for name in names))
+
+    @classmethod
+    def from_paths(cls, paths: Iterable[Sequence[str]], separator: str = "/") -> Self:
+        """From paths of titles. Each category is named by its whole path."""
+        index: dict[tuple[int, str], int] = {}
+        for path in paths:
+            if len(path) > MAX_DEPTH:
+                raise InputError(f"the path that starts at {path[0]!r} has more than {MAX_DEPTH} steps")
+            node = NO_PARENT
+            for title in path:
+                node = index.setdefault((node, title), len(index))
+        names: list[str] = []
+        for parent, title in index:
+            names.append(title if parent == NO_PARENT else names[parent] + separator + title)
+        return cls(_unique(names), tuple(parent for parent, _ in index), tuple(title for _, title in index))
 
     @cached_property
     def index(self) -> dict[str, int]:
@@ -29,9 +72,69 @@ class Taxonomy:
             raise InputError(f"the label {label!r} is not in the taxonomy")
         return self.index[label]
 
+    def path(self, node: int) -> list[int]:
+        """The nodes from a root down to `node`, both included."""
+        path = [node]
+        while (node := self.parents[node]) != NO_PARENT:
+            path.append(node)
+        return path[::-1]
+
     def hierarchy(self, classes: Sequence[str]) -> Hierarchy:
         """The tree over `classes`. A class that is also a category becomes a leaf beside its own children."""
         shift = len(classes)
         leaves = [self.node(name) + shift for name in classes]
         inner = [parent if parent == NO_PARENT else parent + shift for parent in self.parents]
         return Hierarchy.from_parents(leaves + inner, classes)
+
+    def find(self, label: str) -> int | None:
+        """The category that a label means: by its name, or else by the end of its path."""
+        if label in self.index:
+            return self.index[label]
+        steps = _steps(label)
+        namesakes = self._by_last_step.get(steps[-1], [])
+        found = [node for node in namesakes if self._steps_to(node)[-len(steps) :] == steps]
+        if len(found) > 1:
+            one, other = (self.names[node] for node in found[:2])
+            raise InputError(f"the label {label!r} may be {one!r} or {other!r}; give its whole path")
+        return found[0] if found else None
+
+    def renamed(self, names: Mapping[int, str]) -> Self:
+        return replace(self, names=_unique([names.get(node, name) for node, name in enumerate(self.names)]))
+
+    def _steps_to(self, node: int) -> list[str]:
+        return [step for above in self.path(node) for step in _steps(self.titles[above])]
+
+    @cached_property
+    def _by_last_step(self) -> dict[str, list[int]]:
+        nodes = defaultdict(list)
+        for node, title in enumerate(self.titles):
+            nodes[_steps(title)[-1]].append(node)
+        return nodes
+
+
+def path_separator(labels: Sequence[str]) -> str | None:
+    """The separator that occurs in the most labels, if any does."""
+    counts = {mark: sum(mark in label for label in labels) for mark in PATH_SEPARATORS}
+    return max(counts, key=counts.__getitem__) if any(counts.values()) else None
+
+
+def _steps(label: str) -> list[str]:
+    return _STEP.split(label.strip("/ "))
+
+
+def _unique(names: list[str]) -> tuple[str, ...]:
+    if len(set(names)) < len(names):
+        raise InputError(f"two categories are both spelled {Counter(names).most_common(1)[0][0]!r}")
+    return tuple(names)
+
+
+def _unplaced_ancestry(
+    name: str | None, parent_of: Mapping[str, str | None], placed: Mapping[str | None, int]
+) -> list[str | None]:
+    chain: dict[str | None, None] = {}
+    while name is not None and name not in placed:
+        if name in chain:
+            raise InputError(f"{name!r} is its own ancestor: the taxonomy has a cycle")
+        chain[name] = None
+        name = parent_of.get(name)
+    return list(reversed(chain))

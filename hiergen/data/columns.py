@@ -1,0 +1,120 @@
+"""What each column of a table is good for, judged from the training rows."""
+
+import re
+from enum import StrEnum
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from hiergen.arrays import Array
+from hiergen.data import numbers
+from hiergen.data.dataset import Dataset
+from hiergen.data.options import column_key
+from hiergen.errors import InputError
+
+
+class Role(StrEnum):
+    TEXT = "text"
+    NUMBER = "numbers"
+    CATEGORY = "categories"
+    IGNORED = "ignored"
+    EMPTY = "left out, as empty"
+    ID = "left out, as row ids"
+    LEVEL = "left out, as another level of the label"
+
+
+_ID_NAME = re.compile(r"(?i:(.*[\W_])?(id|uuid|key|no|nr|#)\.?|index|idx|row|unnamed: \d+)|.*[a-z]I[dD]")
+_LEVEL_NAME = re.compile(r"label|class|categ|level|parent|target", re.IGNORECASE)
+_TEXT_NAMES = {"text", "title", "subject", "body", "description"}
+_FLAGS = {"true", "false", "yes", "no", "y", "n", "t", "f", ""}
+_ENOUGH_ROWS = 20  # to tell a pattern from chance
+
+
+def column_roles(dataset: Dataset) -> dict[str, Role]:
+    options, names = dataset.options, dataset.inputs.column_names
+    chosen = {Role.TEXT: options.text, Role.CATEGORY: options.categorical, Role.IGNORED: options.ignore}
+    told = {column_key(name): role for role, listed in chosen.items() for name in listed}
+    if unknown := told.keys() - set(map(column_key, names)):
+        raise InputError(f"{dataset.source}: has no input column {min(unknown)!r}")
+    classes = _codes(dataset.labels or [()] * len(dataset))
+    return {name: told.get(column_key(name)) or _role(name, dataset, classes) for name in names}
+
+
+def texts(column: Any) -> list[str]:
+    return [cell or "" for cell in column.cast(pa.string()).to_pylist()]
+
+
+def categories(column: Any) -> list[str]:
+    return [cell.strip().casefold() for cell in texts(column)]
+
+
+def _role(name: str, dataset: Dataset, classes: Array) -> Role:
+    column = dataset.column(name)
+    if column_key(name) == "text":
+        return Role.TEXT
+    if _is_prose(column.slice(0, 200)):
+        return Role.TEXT
+    values = numbers.parse(column, dataset.decimal)
+    if np.isnan(values).all():
+        return Role.EMPTY
+    strays = len(pc.unique(column.filter(np.isinf(values)))) if np.isinf(values).any() else 0
+    if not strays or strays * 9 <= len(np.unique(values[np.isfinite(values)])):
+        return _numeric_role(name, values, classes)
+    return _verbal_role(name, categories(column), classes)
+
+
+def _is_prose(sample: Any) -> bool:
+    """Long cells that seldom repeat. This spares parsing them as numbers."""
+    if sample.type != pa.string() or (pc.mean(pc.binary_length(sample)).as_py() or 0) < 100:
+        return False
+    return bool(
+        len(pc.unique(sample)) * 2 > len(sample) and pc.mean(pc.count_substring(sample, " ")).as_py() > 5
+    )
+
+
+def _numeric_role(name: str, values: Array, classes: Array) -> Role:
+    if (values != np.round(values)).any():
+        return Role.NUMBER
+    if _LEVEL_NAME.search(name) and _is_nested(_codes(values.tolist()), classes):
+        return Role.LEVEL
+    distinct = len(np.unique(values))
+    counts_rows = distinct == len(values) >= _ENOUGH_ROWS and (
+        np.ptp(values) < 2 * distinct or (np.diff(values) > 0).all()
+    )
+    return (
+        Role.ID if counts_rows or (_ID_NAME.fullmatch(name) and distinct * 2 > len(values)) else Role.NUMBER
+    )
+
+
+def _verbal_role(name: str, cells: list[str], classes: Array) -> Role:
+    distinct = set(cells)
+    if not distinct <= _FLAGS and _is_nested(_codes(cells), classes):
+        return Role.LEVEL
+    filled = [cell for cell in cells if cell]
+    seldom_repeats = len(distinct) * 2 > len(filled)
+    words = np.mean([len(re.findall(r"[^\W\d]{2,}(?:\s|$)|[\u3040-\u9fff]", cell)) for cell in filled[:1000]])
+    if (
+        column_key(name) in _TEXT_NAMES
+        or words >= 4
+        or (words > 1.2 and (seldom_repeats or len(distinct) > 100))
+    ):
+        return Role.TEXT
+    if not seldom_repeats or len(filled) < _ENOUGH_ROWS:
+        return Role.ID if seldom_repeats and _ID_NAME.fullmatch(name) else Role.CATEGORY
+    return Role.TEXT if words > 0.8 and not _ID_NAME.fullmatch(name) else Role.ID
+
+
+def _is_nested(values: Array, classes: Array) -> bool:
+    """Whether the label fixes the value or the value fixes the label, on too many rows for chance."""
+    pairs = len(np.unique(values * len(classes) + classes))
+    counts = values.max() + 1, classes.max() + 1
+    return bool(
+        min(counts) > 1 and pairs == max(counts) and len(values) - pairs >= max(_ENOUGH_ROWS / 2, pairs / 2)
+    )
+
+
+def _codes(cells: list[Any]) -> Array:
+    index: dict[Any, int] = {}
+    return np.array([index.setdefault(cell, len(index)) for cell in cells])

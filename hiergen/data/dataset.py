@@ -1,0 +1,114 @@
+"""Rows as they were read, with their labels."""
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+
+from hiergen.arrays import Array
+from hiergen.data.options import ReadOptions, column_key
+from hiergen.errors import InputError
+from hiergen.tree.taxonomy import Taxonomy
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """`inputs` is an Arrow table, a NumPy matrix, or a CSR matrix whose columns are LIBSVM feature ids."""
+
+    inputs: Any
+    labels: list[tuple[str, ...]] | None = None
+    taxonomy: Taxonomy | None = None
+    options: ReadOptions = field(default_factory=ReadOptions)  # read later files with these
+    source: str = "the data"
+    lines: Array | None = None  # where each row starts in a text file
+    decimal: str = "."
+    lists_ancestors: bool = False  # whether the file names ancestors too, which `labels` leaves out
+
+    def __len__(self) -> int:
+        return int(self.inputs.shape[0])
+
+    @property
+    def is_table(self) -> bool:
+        return hasattr(self.inputs, "column_names")
+
+    @property
+    def is_multilabel(self) -> bool:
+        return any(len(labels) > 1 for labels in self.labels or [])
+
+    def take(self, rows: Array) -> Self:
+        """`rows` are row numbers, or a mask."""
+        rows = np.arange(len(self))[rows]
+        return replace(
+            self,
+            inputs=self.inputs.take(rows) if self.is_table else self.inputs[rows],
+            labels=None if self.labels is None else [self.labels[row] for row in rows],
+            lines=None if self.lines is None else self.lines[rows],
+        )
+
+    def under(self, taxonomy: Taxonomy) -> Self:
+        """These training rows with their taxonomy, whose categories take the labels' spelling."""
+        spellings: dict[int, str] = {}
+        for label, row in self._first_rows().items():
+            if (node := taxonomy.find(label)) is None:
+                raise InputError(f"{self.where(row)}: the label {label!r} is not in the taxonomy")
+            spellings.setdefault(node, label)
+        return self.spelled_as(taxonomy.renamed(spellings))
+
+    def spelled_as(self, taxonomy: Taxonomy) -> Self:
+        """Spell labels as `taxonomy` does, and drop those that a deeper one implies. Unknown labels stay."""
+        if self.labels is None:
+            return replace(self, taxonomy=taxonomy)
+        deepest = {labels: _deepest(labels, taxonomy) for labels in set(self.labels)}
+        return replace(
+            self,
+            labels=[deepest[labels] for labels in self.labels],
+            taxonomy=taxonomy,
+            lists_ancestors=self.lists_ancestors
+            or any(len(kept) < len(all_) for all_, kept in deepest.items()),
+        )
+
+    def listed_labels(self) -> list[tuple[str, ...]]:
+        """The labels with their ancestors, if the file lists those."""
+        if not (self.lists_ancestors and (taxonomy := self.taxonomy)):
+            return self.labels or []
+        paths = {
+            name: [taxonomy.names[above] for above in taxonomy.path(node)]
+            for name, node in taxonomy.index.items()
+        }
+        return [
+            tuple(dict.fromkeys(name for label in labels for name in paths.get(label, [label])))
+            for labels in self.labels or []
+        ]
+
+    def column(self, name: str) -> Any:
+        if column_key(name) not in self._places:
+            raise InputError(f"{self.source}: has no column {name!r}, which the training rows have")
+        return self.inputs.column(self._places[column_key(name)])
+
+    def where(self, row: int) -> str:
+        place = f"row {row + 1}" if self.lines is None else f"line {self.lines[row]}"
+        return f"{self.source}, {place}"
+
+    @cached_property
+    def _places(self) -> dict[str, int]:
+        names = self.inputs.column_names if self.is_table else []
+        return {column_key(name): place for place, name in enumerate(names)}
+
+    def _first_rows(self) -> dict[str, int]:
+        first: dict[str, int] = {}
+        for row, labels in enumerate(self.labels or []):
+            for label in labels:
+                first.setdefault(label, row)
+        return first
+
+
+def _deepest(labels: tuple[str, ...], taxonomy: Taxonomy) -> tuple[str, ...]:
+    nodes = {label: taxonomy.find(label) for label in labels}
+    implied = {above for node in nodes.values() if node is not None for above in taxonomy.path(node)[:-1]}
+    kept = (
+        label if node is None else taxonomy.names[node]
+        for label, node in nodes.items()
+        if node not in implied
+    )
+    return tuple(dict.fromkeys(kept))

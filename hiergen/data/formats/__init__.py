@@ -1,0 +1,15 @@
+"""One module for each file format. Each has `read(path, options)`, which yields the file as batches."""
+
+from typing import Any, NamedTuple
+
+from hiergen.arrays import Array
+from hiergen.tree.taxonomy import Taxonomy
+
+BATCH_ROWS = 4096
+
+
+class Batch(NamedTuple):
+    inputs: Any  # as in a Dataset
+    labels: list[Any] | None  # cells, not yet interpreted
+    lines: Array | None = None
+    taxonomy: Taxonomy | None = None

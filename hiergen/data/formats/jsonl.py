@@ -1,0 +1,47 @@
+"""JSON Lines, or one JSON array of objects."""
+
+import json
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from hiergen.data.formats import BATCH_ROWS, Batch, tables
+from hiergen.data.options import ReadOptions
+from hiergen.data.streams import batches, open_text
+from hiergen.errors import InputError
+
+# Numbers keep their spelling, as they do in CSV.
+_decode = json.JSONDecoder(parse_float=str, parse_int=str, parse_constant=str, strict=False).decode
+
+
+def read(path: Path, options: ReadOptions) -> Iterator[Batch]:
+    with open_text(path, options.encoding) as file:
+        for batch in batches(_records(path, file), BATCH_ROWS):
+            lines, records = zip(*batch, strict=True)
+            names = dict.fromkeys([*(name for record in records for name in record)])
+            levels = tables.label_columns(names, options)
+            rows = [record if len(record) == len(levels) else _flat(record, levels) for record in records]
+            names = dict.fromkeys(name for row in rows for name in row)
+            columns = {name: [row.get(name) for row in rows] for name in names}
+            yield tables.from_columns(columns, options)._replace(lines=np.array(lines))
+
+
+def _records(path: Path, file: Iterator[str]) -> Iterator[tuple[int, dict[str, Any]]]:
+    for number, line in enumerate(file, 1):
+        if line.lstrip().startswith("["):
+            line += "".join(file)
+        try:
+            value = _decode(line) if line.strip() else []
+        except json.JSONDecodeError as error:
+            line_of_error = number + min(error.lineno - 1, line.rstrip().count("\n"))
+            raise InputError(f"{path}, line {line_of_error}: is not JSON: {error.msg}") from None
+        for record in value if isinstance(value, list) else [value]:
+            if not isinstance(record, dict):
+                raise InputError(f"{path}, line {number}: each row must be a JSON object")
+            yield number, record
+
+
+def _flat(record: dict[str, Any], levels: list[str]) -> dict[str, Any]:
+    return {name: value if name in levels or value is None else str(value) for name, value in record.items()}

@@ -1,0 +1,61 @@
+"""What a label cell means: a name, a path, or several of either."""
+
+import re
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from hiergen.data.options import ReadOptions
+from hiergen.tree.taxonomy import Taxonomy, path_separator
+
+Path = tuple[str, ...]
+
+_ADDRESS = re.compile(r"[\w.+-]+@[\w.-]+\.[a-z]{2,}")
+
+
+def lists_are(cells: Iterable[Any]) -> str | None:
+    """In paths, the names that come first seldom come later. In sets, most of them do."""
+    lists = [cell for cell in cells if isinstance(cell, tuple) and cell]
+    if not lists:
+        return None
+    first, later = {cell[0] for cell in lists}, {name for cell in lists for name in cell[1:]}
+    return "set" if len(first & later) * 2 > len(first) else "path"
+
+
+def parse(cells: Sequence[Any], options: ReadOptions) -> tuple[list[tuple[str, ...]], Taxonomy | None]:
+    """Each row's labels, and the taxonomy that they spell out, if they do."""
+    meanings = {cell: _paths(cell, options) for cell in dict.fromkeys(cells)}
+    names = {cell: tuple("/".join(path) for path in paths) for cell, paths in meanings.items()}
+    paths = list(dict.fromkeys(path for paths in meanings.values() for path in paths))
+    return [names[cell] for cell in cells], _taxonomy(paths)
+
+
+def as_cell(value: Any) -> Any:
+    """Text, or nested tuples of text, from whatever a typed file holds."""
+    if isinstance(value, str):
+        return value.strip()
+    if isinstance(value, list | tuple):
+        return tuple(cell for item in value if (cell := as_cell(item)))
+    if value is None or value != value:
+        return ""
+    return str(int(value) if isinstance(value, float) and value.is_integer() else value)
+
+
+def _paths(cell: Any, options: ReadOptions) -> list[Path]:
+    if isinstance(cell, str):
+        is_joined = options.joiner and not _ADDRESS.fullmatch(cell)
+        names = map(str.strip, cell.split(options.joiner) if is_joined else [cell])
+        return [(name,) for name in dict.fromkeys(names) if name]
+    if options.lists == "set" or not all(isinstance(item, str) for item in cell):
+        return [tuple(map(str, item)) if isinstance(item, tuple) else (item,) for item in dict.fromkeys(cell)]
+    return [cell] if cell else []
+
+
+def _taxonomy(paths: list[Path]) -> Taxonomy | None:
+    if any(len(path) > 1 for path in paths):
+        return Taxonomy.from_paths(paths)
+    names = [name for (name,) in paths]
+    if not (separator := path_separator(names)):
+        return None
+    steps = [name.split(separator) for name in names]
+    is_flat = len({path[0] for path in steps}) == len(steps)  # a stray slash, as in "I/O", makes no tree
+    return None if is_flat else Taxonomy.from_paths(steps, separator)

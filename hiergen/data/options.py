@@ -1,0 +1,29 @@
+"""How to read a file, where the file alone does not say."""
+
+from dataclasses import dataclass
+
+from hiergen.archive import stored
+
+
+@stored
+@dataclass(frozen=True)
+class ReadOptions:
+    label: tuple[str, ...] = ()  # one column, or one for each level; by default "label"
+    text: tuple[str, ...] = ()
+    categorical: tuple[str, ...] = ()
+    ignore: tuple[str, ...] = ()
+    lists: str | None = None  # what a list of labels is: a "path" or a "set"
+    joiner: str = "@"  # between the labels of one row
+    separator: str | None = None
+    decimal: str | None = None
+    quotes: bool = True
+    encoding: str = "utf-8"
+    sheet: str | None = None
+    # Known once the training file is read, so that later files are read alike:
+    columns: tuple[str, ...] = ()
+    multilabel: bool = False
+
+
+def column_key(name: str) -> str:
+    """Headers match whatever their case and padding."""
+    return " ".join(name.casefold().replace("_", " ").split())

@@ -1,0 +1,127 @@
+"""Reading a file of any format, whole or in chunks."""
+
+import importlib
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from scipy import sparse
+
+from hiergen.data import labels, numbers
+from hiergen.data.dataset import Dataset
+from hiergen.data.formats import Batch
+from hiergen.data.formats.tables import Levels
+from hiergen.data.options import ReadOptions, column_key
+from hiergen.data.streams import open_text, suffix
+from hiergen.errors import InputError
+from hiergen.tree.taxonomy import Taxonomy
+
+_FORMATS = {
+    "delimited": (".csv", ".tsv", ".tab"),
+    "libsvm": (".svm", ".libsvm", ".svmlight"),
+    "jsonl": (".jsonl", ".ndjson", ".json"),
+    "arff": (".arff",),
+}
+_SIGNS = {  # for a file whose name does not say
+    "arff": re.compile(r"\s*@relation", re.IGNORECASE),
+    "jsonl": re.compile(r'\s*\[?\s*\{\s*"'),
+    "libsvm": re.compile(
+        r"(\d+ \d+ \d+\n)?([^\s:]*\n)*([^\s:]+(, \S+)*)?\s*(qid:\S+\s+)?\d+:[-+.\dn]\S*(\s+\d+:|\s*#|\s*$)",
+        re.MULTILINE,
+    ),
+}
+
+
+def read_dataset(path: Path, options: ReadOptions | None = None, taxonomy: Taxonomy | None = None) -> Dataset:
+    """A whole file of training rows. `taxonomy` replaces any that the file or its labels spell out."""
+    dataset = _read(path, options or ReadOptions())
+    taxonomy = taxonomy or dataset.taxonomy
+    return _settled(dataset.under(taxonomy) if taxonomy else dataset)
+
+
+def read_like(path: Path, options: ReadOptions, taxonomy: Taxonomy | None) -> Dataset:
+    """Validation or test rows, given the `options` and `taxonomy` of the training rows. Labels may be new."""
+    dataset = _read(path, options)
+    return _settled(dataset.spelled_as(taxonomy) if taxonomy else dataset)
+
+
+def _read(path: Path, options: ReadOptions) -> Dataset:
+    parts = list(_batches(path, options))
+    dataset = _unlabelled(path, _joined([part.inputs for part in parts]), parts, options)
+    if any(part.labels is None for part in parts):
+        raise _no_label_column(dataset)
+    dataset = _labelled(dataset, [cell for part in parts for cell in part.labels or []])
+    return replace(dataset, taxonomy=parts[0].taxonomy or dataset.taxonomy)
+
+
+def read_chunks(path: Path, options: ReadOptions | None = None) -> Iterator[Dataset]:
+    """A file's rows, a few thousand at a time and without their labels, which it need not have."""
+    options = options or ReadOptions()
+    for part in _batches(path, options):
+        chunk = _unlabelled(path, part.inputs, [part], options)
+        options = replace(options, decimal=chunk.decimal) if chunk.decimal == "," else options
+        yield chunk
+
+
+def _batches(path: Path, options: ReadOptions) -> Iterator[Batch]:
+    parts = importlib.import_module(f"hiergen.data.formats.{_format(path, options)}").read(path, options)
+    if (first := next(parts, None)) is None:
+        raise InputError(f"{path}: has no rows")
+    yield first
+    yield from parts
+
+
+def _format(path: Path, options: ReadOptions) -> str:
+    for name, suffixes in _FORMATS.items():
+        if suffix(path) in suffixes:
+            return name
+    with open_text(path, options.encoding) as file:
+        head = "".join(line for line in islice(file, 200) if line.strip() and line[0] not in "#%")
+    return next((name for name, sign in _SIGNS.items() if sign.match(head)), "delimited")
+
+
+def _joined(parts: list[Any]) -> Any:
+    if isinstance(parts[0], pa.Table):
+        return pa.concat_tables(parts, promote_options="permissive")
+    return sparse.vstack(parts, format="csr") if sparse.issparse(parts[0]) else np.concatenate(parts)
+
+
+def _unlabelled(path: Path, inputs: Any, parts: list[Batch], options: ReadOptions) -> Dataset:
+    lines = None if parts[0].lines is None else np.concatenate([np.asarray(part.lines) for part in parts])
+    dataset = Dataset(inputs, options=options, source=str(path), lines=lines)
+    return replace(dataset, decimal=options.decimal or numbers.decimal_mark(dataset))
+
+
+def _labelled(dataset: Dataset, values: list[Any]) -> Dataset:
+    cells = [labels.as_cell(value) for value in values]
+    if not dataset.is_table:
+        lists = "set"
+    elif isinstance(values[0], Levels):
+        lists = "path"
+    else:
+        lists = dataset.options.lists or labels.lists_are(cells)
+    names, taxonomy = labels.parse(cells, replace(dataset.options, lists=lists))
+    options = replace(dataset.options, lists=lists) if dataset.is_table else dataset.options
+    return replace(dataset, labels=names, taxonomy=taxonomy, options=options)
+
+
+def _settled(dataset: Dataset) -> Dataset:
+    """Record what later files must be read with. Only multilabel data may have rows without a label."""
+    multilabel = dataset.options.multilabel or dataset.is_multilabel
+    if not multilabel and dataset.labels and () in dataset.labels:
+        raise InputError(f"{dataset.where(dataset.labels.index(()))}: the row has no label")
+    columns = dataset.options.columns or tuple(dataset.inputs.column_names if dataset.is_table else ())
+    return replace(dataset, options=replace(dataset.options, multilabel=multilabel, columns=columns))
+
+
+def _no_label_column(dataset: Dataset) -> InputError:
+    names = dataset.inputs.column_names if dataset.is_table else []
+    present = set(map(column_key, names))
+    wanted = next((name for name in dataset.options.label if column_key(name) not in present), "label")
+    listed = ", ".join(repr(name[:30]) for name in names[:8]) + (", ..." if len(names) > 8 else "")
+    return InputError(f"{dataset.source}: has no column {wanted!r}; name one of {listed} with --label")

@@ -1,0 +1,166 @@
+"""The parts of a row, each as a matrix with the columns that training gave it."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+from scipy import sparse
+
+from hiergen.archive import stored
+from hiergen.arrays import Array, Matrix
+from hiergen.data import columns, numbers, terms
+from hiergen.data.dataset import Dataset
+from hiergen.errors import InputError
+
+MAX_TERMS = 2**18  # of each kind, for each text column
+MAX_CATEGORIES = 1000
+_SPELLING_ROWS = 5000  # enough to meet every word that is common enough to name a node
+
+
+@stored
+@dataclass(frozen=True)
+class Terms:
+    """How often each term occurs in a text column."""
+
+    column: str
+    kind: str
+    ids: Array
+    spellings: str  # one a line, which loads much faster than a list
+
+    @classmethod
+    def fit(cls, dataset: Dataset, column: str, kind: str) -> tuple[Self, Matrix]:
+        texts = columns.texts(dataset.column(column))
+        counts = terms.count_terms(texts, kind)
+        ids, rows = np.unique(counts.indices, return_counts=True)
+        if kind in ("pairs", "letters"):
+            ids, rows = ids[rows > 1], rows[rows > 1]
+        if kind != "tokens":
+            ids = np.sort(ids[np.argsort(-rows, kind="stable")[:MAX_TERMS]])
+        sample = texts[:: 1 + len(texts) // _SPELLING_ROWS]
+        words = terms.spell(ids, sample, kind) if kind in ("tokens", "words") else [""] * len(ids)
+        return cls(column, kind, ids, "\n".join(words)), _compact(counts, ids)
+
+    @property
+    def names(self) -> list[str]:
+        return self.spellings.split("\n")[: len(self.ids)]
+
+    def __call__(self, dataset: Dataset) -> Matrix:
+        return _compact(terms.count_terms(columns.texts(dataset.column(self.column)), self.kind), self.ids)
+
+
+@stored
+@dataclass(frozen=True)
+class Ids:
+    """The LIBSVM features that training named, in order.
+
+    With `remainder`, a last column holds the length of all other features of a row. It is zero in every
+    training row, so distances to those rows are what LibSVM finds.
+    """
+
+    ids: Array
+    remainder: bool = False
+
+    @property
+    def names(self) -> list[str]:
+        return [f"feature {feature}" for feature in self.ids.tolist()] + [""] * self.remainder
+
+    def __call__(self, dataset: Dataset) -> Matrix:
+        rows = dataset.inputs
+        if not sparse.issparse(rows):
+            raise InputError(f"{dataset.source}: must be LIBSVM or sparse rows, as the training rows were")
+        known = _compact(rows, self.ids)
+        if not self.remainder:
+            return known
+        squares = np.where(_places(self.ids, rows.indices) < 0, rows.data**2, 0)
+        lengths = np.sqrt(np.bincount(row_numbers(rows), squares, len(dataset)))
+        return sparse.hstack([known, sparse.csr_array(lengths[:, None])], format="csr")
+
+
+@stored
+@dataclass(frozen=True)
+class Numbers:
+    """Numeric columns, where a missing value becomes the column's median."""
+
+    names: list[str]
+    medians: Array
+
+    @classmethod
+    def fit(cls, dataset: Dataset, names: list[str]) -> tuple[Self, Matrix]:
+        values = numbers.read_numbers(dataset, names)
+        medians = np.nanmedian(values, axis=0) if np.isnan(values).any() else np.median(values, axis=0)
+        return cls(names, medians), np.where(np.isnan(values), medians, values)
+
+    def __call__(self, dataset: Dataset) -> Matrix:
+        values = numbers.read_numbers(dataset, self.names)
+        return np.where(np.isnan(values), self.medians, values)
+
+
+@stored
+@dataclass(frozen=True)
+class Vectors:
+    """The columns of a dense array."""
+
+    width: int
+
+    @property
+    def names(self) -> list[str]:
+        return [f"feature {place + 1}" for place in range(self.width)]
+
+    def __call__(self, dataset: Dataset) -> Matrix:
+        if not isinstance(dataset.inputs, np.ndarray) or dataset.inputs.shape[1] != self.width:
+            raise InputError(f"{dataset.source}: must be an array of {self.width} columns, as in training")
+        return dataset.inputs
+
+
+@stored
+@dataclass(frozen=True)
+class Categories:
+    """One indicator for each common value of a column. Other values have none."""
+
+    column: str
+    values: list[str]
+
+    @classmethod
+    def fit(cls, dataset: Dataset, column: str) -> Self:
+        values, counts = np.unique(
+            np.array(columns.categories(dataset.column(column)), object), return_counts=True
+        )
+        return cls(column, sorted(values[np.argsort(-counts, kind="stable")[:MAX_CATEGORIES]]))
+
+    @property
+    def names(self) -> list[str]:
+        return [f"{self.column}={value}" for value in self.values]
+
+    def __call__(self, dataset: Dataset) -> Matrix:
+        places = np.array(
+            [self._index.get(cell, -1) for cell in columns.categories(dataset.column(self.column))]
+        )
+        return _known(np.ones(len(places)), places, np.arange(len(places) + 1), len(self.values))
+
+    @cached_property
+    def _index(self) -> dict[str, int]:
+        return {value: place for place, value in enumerate(self.values)}
+
+
+def row_numbers(rows: Matrix) -> Array:
+    """The row of each stored value."""
+    return np.repeat(np.arange(rows.shape[0]), np.diff(rows.indptr))
+
+
+def _compact(rows: Matrix, ids: Array) -> Matrix:
+    return _known(rows.data, _places(ids, rows.indices), rows.indptr, len(ids))
+
+
+def _places(ids: Array, wanted: Array) -> Array:
+    """Where each wanted id is among the sorted `ids`, or -1."""
+    if not len(ids):
+        return np.full(len(wanted), -1)
+    places = np.minimum(np.searchsorted(ids, wanted), len(ids) - 1)
+    return np.where(ids[places] == wanted, places, -1)
+
+
+def _known(values: Array, places: Array, starts: Array, width: int) -> Matrix:
+    kept = np.flatnonzero(places >= 0)
+    parts = values[kept], places[kept].astype(np.int32), np.searchsorted(kept, starts).astype(np.int32)
+    return sparse.csr_array(parts, shape=(len(starts) - 1, width))
