@@ -1,0 +1,60 @@
+"""What H-SVM, B-SVM and H-RLS all become once they are trained."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.special import expit
+
+from hiergen.archive import stored
+from hiergen.arrays import Array, Matrix
+from hiergen.learn.multilabel.calibration import Calibration
+from hiergen.learn.multilabel.decoders import bottom_up, top_down
+from hiergen.learn.multilabel.forest import Forest, blocks
+from hiergen.learn.multilabel.machines import BLOCK, NodeMachines
+from hiergen.parallel import each
+from hiergen.tree.taxonomy import Taxonomy
+
+
+@stored
+@dataclass(frozen=True)
+class MultilabelClassifier:
+    """Its arrays are (rows, nodes), with the nodes in the order of `taxonomy.names`."""
+
+    taxonomy: Taxonomy
+    machines: NodeMachines
+    calibration: Calibration
+    costs: Array | None  # decode bottom-up for these; without them, top-down
+    description: str
+    lists_ancestors: bool = True  # or `predict` names only the end of each path
+
+    @cached_property
+    def forest(self) -> Forest:
+        return Forest(self.taxonomy)
+
+    def predict(self, x: Matrix, threads: int = 1) -> list[tuple[str, ...]]:
+        on = self.multilabels(x, threads)
+        return self.forest.names(on if self.lists_ancestors else self.forest.path_ends(on))
+
+    def multilabels(self, x: Matrix, threads: int = 1) -> Array:
+        return self._apply(self._decode, x, threads)
+
+    def conditionals(self, x: Matrix, threads: int = 1) -> Array:
+        """P(node on | parent on)."""
+        return self._apply(expit, x, threads)
+
+    def probabilities(self, x: Matrix, threads: int = 1) -> Array:
+        """P(node on), which is never above that of its parent."""
+        return self.forest.path_products(self.conditionals(x, threads))
+
+    def _decode(self, log_odds: Array) -> Array:
+        if self.costs is None:
+            return top_down(self.forest, log_odds)
+        return bottom_up(self.forest, expit(log_odds), self.costs)
+
+    def _apply(self, finish: Callable[[Array], Array], x: Matrix, threads: int) -> Array:
+        def work(rows: slice) -> Array:
+            return finish(self.calibration.log_odds(self.forest, self.machines.margins(x[rows])))
+
+        return np.concatenate(each(work, blocks(x.shape[0] or 1, 2 * BLOCK), threads))

@@ -1,0 +1,89 @@
+"""Choosing the features, the kernel, gamma and C by climbing a loss that is measured on training rows."""
+
+from collections.abc import Callable, Sequence
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+
+from hiergen.arrays import Array, Matrix
+from hiergen.learn.kernels import Kernel, squared_norms
+from hiergen.learn.multilabel.forest import Forest
+from hiergen.learn.svm_options import SvmOptions
+
+# Settings are compared on a sample of the rows and on the most frequent nodes, which bounds the time.
+SAMPLE_ROWS = 3000
+SAMPLE_NODES = 100
+
+_STEPS = {"gamma": 2.0, "cost": 3.0}
+_MOST_STEPS = 4
+_WORTH_A_STEP = 0.998
+_WORTH_A_KERNEL = 0.99  # a linear model is smaller and faster, so it wins a near tie
+
+Loss = Callable[[Forest, Matrix, Array, SvmOptions], float]
+
+
+class Choice(NamedTuple):
+    candidate: int  # which feature matrix
+    kernel: str
+    gamma: float
+    cost: float
+
+    @property
+    def svm(self) -> SvmOptions:
+        return SvmOptions(Kernel(self.kernel, self.gamma, coef0=1.0), self.cost)
+
+
+def choose(
+    forest: Forest,
+    candidates: Sequence[Matrix],
+    labels: Array,
+    starts: list[Choice],
+    free: list[str],
+    loss: Loss,
+    seed: int,
+) -> Choice:
+    """Take each kernel's best start, move its `free` settings while the loss falls, and keep the best."""
+    if len(starts) == 1 and not _axes(starts[0], free):
+        return starts[0]
+    rows = np.random.default_rng(seed).permutation(len(labels))[:SAMPLE_ROWS]
+    nodes = np.sort(np.argsort(-labels.sum(axis=0), kind="stable")[:SAMPLE_NODES])  # a parent is no rarer
+    forest, labels = forest.subforest(nodes), labels[np.ix_(rows, nodes)]
+
+    @cache
+    def measure(choice: Choice) -> float:
+        found = loss(forest, candidates[choice.candidate][rows], labels, choice.svm)
+        return found * (_WORTH_A_KERNEL if choice.kernel == "linear" else 1)
+
+    kernels = dict.fromkeys(start.kernel for start in starts)
+    best = [min((start for start in starts if start.kernel == kernel), key=measure) for kernel in kernels]
+    return min((climb(start, _axes(start, free), measure) for start in best), key=measure)
+
+
+def climb(choice: Choice, axes: list[str], measure: Callable[[Choice], float]) -> Choice:
+    for axis in axes:
+        start = choice
+        for factor in (_STEPS[axis], 1 / _STEPS[axis]):
+            for _ in range(_MOST_STEPS):
+                step = choice._replace(**{axis: getattr(choice, axis) * factor})
+                if measure(step) >= _WORTH_A_STEP * measure(choice):
+                    break
+                choice = step
+            if choice != start:
+                break
+    return choice
+
+
+def first_guess(candidate: int, x: Matrix, kernel: str) -> Choice:
+    """Settings that suit the scale of `x`."""
+    square = float(squared_norms(x).mean()) or 1.0
+    if kernel == "linear":
+        return Choice(candidate, kernel, 1.0, 1 / square)
+    if kernel != "rbf":
+        return Choice(candidate, kernel, 1 / square, 1.0)
+    variance = square - float(np.square(x.mean(axis=0)).sum())
+    return Choice(candidate, kernel, 1 / variance if variance > 1e-12 * square else 1.0, 3.0)
+
+
+def _axes(choice: Choice, free: list[str]) -> list[str]:
+    return [axis for axis in _STEPS if axis in free and (axis, choice.kernel) != ("gamma", "linear")]

@@ -1,0 +1,190 @@
+"""From labelled rows and options to a classifier."""
+
+import math
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from numbers import Real
+
+import numpy as np
+from scipy import sparse
+
+from hiergen.arrays import Array, Matrix
+from hiergen.errors import InputError
+from hiergen.learn.multilabel import svm as node_svms
+from hiergen.learn.multilabel.calibration import Fit, platt_slopes, pooled_platt, uncalibrated
+from hiergen.learn.multilabel.classifier import MultilabelClassifier
+from hiergen.learn.multilabel.forest import Forest
+from hiergen.learn.multilabel.hrls import OnlineRls, final_weights
+from hiergen.learn.multilabel.least_squares import Space
+from hiergen.learn.multilabel.losses import Costs, node_costs
+from hiergen.learn.multilabel.selection import choose, first_guess
+from hiergen.learn.multilabel.svm import HeldOut, NodeSvms, train_svms, train_svms_in_parts
+from hiergen.learn.svm_options import SvmOptions
+from hiergen.tree.taxonomy import Taxonomy
+
+METHODS = {"hsvm": "H-SVM", "bsvm": "B-SVM", "hrls": "H-RLS"}
+KERNELS = ("linear", "polynomial", "rbf", "sigmoid")
+
+
+@dataclass(frozen=True)
+class Options:
+    """Whichever of `kernel`, `cost` and `gamma` is None is chosen on the training rows."""
+
+    method: str = "bsvm"
+    kernel: str | None = None
+    cost: float | None = None
+    gamma: float | None = None
+    svm: SvmOptions | None = None  # LibSVM with exactly these options, in place of the three above
+    published: bool = False  # B-SVM: calibrate a slope alone, and by default decode for normalised costs
+    costs: Costs | None = None  # B-SVM: the costs to decode for
+    selective: bool = False  # H-RLS
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        if self.method not in METHODS:
+            raise InputError(f"the method must be one of {', '.join(METHODS)}, not {self.method!r}")
+        if self.kernel not in (None, *KERNELS):
+            raise InputError(f"the kernel must be one of {', '.join(KERNELS)}, not {self.kernel!r}")
+        for name, value in (("C", self.cost), ("gamma", self.gamma)):
+            if value is not None and not (isinstance(value, Real) and 0 < float(value) < math.inf):
+                raise InputError(f"{name} must be a number above 0, not {value!r}")
+        if self.method != "bsvm" and (self.published or self.costs not in (None, "unit")):
+            raise InputError(f"{METHODS[self.method]} decodes top-down: costs and 'published' are for bsvm")
+        if self.selective and self.method != "hrls":
+            raise InputError("only hrls has a selective form")
+        if self.svm and self.svm.weights:
+            raise InputError(
+                "--svm: -wi names a child by its place, and multilabel nodes are each on their own"
+            )
+
+
+def train(
+    candidates: Sequence[Matrix],
+    labels: Sequence[Collection[str]],
+    taxonomy: Taxonomy,
+    options: Options,
+    threads: int = 1,
+) -> tuple[int, MultilabelClassifier]:
+    """`candidates` are feature matrices of the same rows. Returns which one was best, and its classifier."""
+    forest = Forest(taxonomy)
+    on = forest.encode(labels)
+    chosen, classifier = train_encoded(forest, candidates, on, options, threads)
+    is_multilabel = forest.path_ends(on).sum(axis=1).max() > 1
+    names_are_paths = taxonomy.names != taxonomy.titles
+    return chosen, replace(classifier, lists_ancestors=bool(is_multilabel and not names_are_paths))
+
+
+def train_encoded(
+    forest: Forest, candidates: Sequence[Matrix], labels: Array, options: Options, threads: int = 1
+) -> tuple[int, MultilabelClassifier]:
+    if not labels.any():
+        raise InputError("no training row has a label")
+    candidates = [x.astype(np.double, copy=False) for x in candidates]
+    if options.method == "bsvm":
+        _decoding_costs(forest, options)  # so that a bad cost is refused before the work
+    chosen, svm = choose_settings(forest, candidates, labels, options, threads)
+    learn = _train_rls if options.method == "hrls" else _train_svms
+    return chosen, learn(forest, candidates[chosen], labels, svm, options, threads)
+
+
+def choose_settings(
+    forest: Forest, candidates: Sequence[Matrix], labels: Array, options: Options, threads: int
+) -> tuple[int, SvmOptions]:
+    if options.svm:
+        return 0, options.svm
+    given = {axis: value for axis in ("gamma", "cost") if (value := getattr(options, axis)) is not None}
+    starts = [
+        first_guess(place, x, kernel)._replace(**given)
+        for place, x in enumerate(candidates)
+        for kernel in (
+            [options.kernel] if options.kernel else _affordable_kernels(forest, x, labels, options)
+        )
+    ]
+    free = [axis for axis in ("gamma", "cost") if axis not in given]
+    loss = partial(_online_mistakes if options.method == "hrls" else _held_out_loss, options, threads)
+    choice = choose(forest, candidates, labels, starts, free, loss, options.seed)
+    return choice.candidate, choice.svm
+
+
+def rls_classifier(learner: OnlineRls, threads: int = 1) -> MultilabelClassifier:
+    svm = SvmOptions(learner.space.kernel, learner.space.cost)
+    description = _describe("selective H-RLS" if learner.selective else "H-RLS", svm)
+    machines, calibration = learner.machines(threads), uncalibrated(learner.is_ever_on)
+    return MultilabelClassifier(learner.forest.taxonomy, machines, calibration, None, description)
+
+
+def _train_svms(
+    forest: Forest, x: Matrix, labels: Array, svm: SvmOptions, options: Options, threads: int
+) -> MultilabelClassifier:
+    seed = options.seed if options.method == "bsvm" else None
+    if len(labels) > node_svms.KERNEL_ROWS and svm.kernel.kind != "linear" and not options.svm:
+        machines, held_out = train_svms_in_parts(forest, x, labels, svm, threads, seed)
+    else:
+        machines, held_out = train_svms(forest, x, labels, svm, threads, bool(options.svm), seed)
+    if options.method == "hsvm":
+        calibration, costs = uncalibrated(labels.any(axis=0)), None
+    else:
+        calibration, costs = (
+            _calibrate(forest, held_out, options).calibration,
+            _decoding_costs(forest, options),
+        )
+    name = "B-SVM as published" if options.published else METHODS[options.method]
+    return MultilabelClassifier(forest.taxonomy, machines, calibration, costs, _describe(name, svm))
+
+
+def _train_rls(
+    forest: Forest, x: Matrix, labels: Array, svm: SvmOptions, options: Options, threads: int
+) -> MultilabelClassifier:
+    learner = OnlineRls(forest, x.shape[1], Space(svm.kernel, svm.cost), options.selective)
+    if svm.kernel.kind == "linear" and not options.selective and learner.memory(labels) > learner.budget:
+        machines, calibration = (
+            final_weights(forest, x, labels, svm.cost, threads),
+            uncalibrated(labels.any(0)),
+        )
+        return MultilabelClassifier(forest.taxonomy, machines, calibration, None, _describe("H-RLS", svm))
+    learner.learn(x, labels, threads)
+    return rls_classifier(learner, threads)
+
+
+def _affordable_kernels(forest: Forest, x: Matrix, labels: Array, options: Options) -> list[str]:
+    if options.method == "hrls":
+        learner = OnlineRls(forest, x.shape[1], Space(SvmOptions().kernel), form="dual")
+        is_too_large = learner.memory(labels) > learner.budget
+    else:  # on text, all the rows with a linear kernel beat parts of them with any other
+        is_too_large = len(labels) > node_svms.KERNEL_ROWS and sparse.issparse(x) and x.shape[1] > 1000
+    return ["linear"] if is_too_large else ["linear", "rbf"]
+
+
+def _held_out_loss(
+    options: Options, threads: int, forest: Forest, x: Matrix, labels: Array, svm: SvmOptions
+) -> float:
+    """B-SVM needs good probabilities, and H-SVM the right signs."""
+    held_out = NodeSvms(forest, x, labels, svm, threads).cross_validate(options.seed)
+    if options.method == "bsvm":
+        return _calibrate(forest, held_out, options).log_loss
+    return sum(((margins >= 0) != truth).sum() for margins, truth in held_out)
+
+
+def _online_mistakes(
+    options: Options, threads: int, forest: Forest, x: Matrix, labels: Array, svm: SvmOptions
+) -> float:
+    learner = OnlineRls(forest, x.shape[1], Space(svm.kernel, svm.cost), budget=math.inf)
+    is_wrong = (learner.predict_then_learn(x, labels, threads) > 0) != labels
+    return (is_wrong & forest.of_parent(labels))[len(labels) // 2 :].sum()  # the start says little of the end
+
+
+def _calibrate(forest: Forest, held_out: list[HeldOut], options: Options) -> Fit:
+    return (platt_slopes if options.published else pooled_platt)(forest, held_out)
+
+
+def _decoding_costs(forest: Forest, options: Options) -> Array:
+    default = "normalised" if options.published else "unit"
+    return node_costs(forest, default if options.costs is None else options.costs)
+
+
+def _describe(name: str, svm: SvmOptions) -> str:
+    gamma = "" if svm.kernel.kind in ("linear", "precomputed") else f", gamma {svm.kernel.gamma:.3g}"
+    return f"{name}, {svm.kernel.kind} kernel{gamma}, " + (
+        f"nu {svm.nu:g}" if svm.nu else f"C {svm.cost:.3g}"
+    )
