@@ -21,7 +21,7 @@ class Dataset:
     taxonomy: Taxonomy | None = None
     options: ReadOptions = field(default_factory=ReadOptions)  # read later files with these
     source: str = "the data"
-    lines: Array | None = None  # where each row starts in a text file
+    places: Array | None = None  # the line on which each row starts, or words that say where it is
     decimal: str = "."
     lists_ancestors: bool = False  # whether the file names ancestors too, which `labels` leaves out
 
@@ -43,7 +43,7 @@ class Dataset:
             self,
             inputs=self.inputs.take(rows) if self.is_table else self.inputs[rows],
             labels=None if self.labels is None else [self.labels[row] for row in rows],
-            lines=None if self.lines is None else self.lines[rows],
+            places=None if self.places is None else self.places[rows],
         )
 
     def under(self, taxonomy: Taxonomy) -> Self:
@@ -53,7 +53,7 @@ class Dataset:
             if (node := taxonomy.find(label)) is None:
                 raise InputError(f"{self.where(row)}: the label {label!r} is not in the taxonomy")
             spellings.setdefault(node, label)
-        return self.spelled_as(taxonomy.renamed(spellings))
+        return self.spelled_as(taxonomy.spelled_like(spellings))
 
     def spelled_as(self, taxonomy: Taxonomy) -> Self:
         """Spell labels as `taxonomy` does, and drop those that a deeper one implies. Unknown labels stay."""
@@ -82,16 +82,16 @@ class Dataset:
         ]
 
     def column(self, name: str) -> Any:
-        if column_key(name) not in self._places:
+        if column_key(name) not in self._column_numbers:
             raise InputError(f"{self.source}: has no column {name!r}, which the training rows have")
-        return self.inputs.column(self._places[column_key(name)])
+        return self.inputs.column(self._column_numbers[column_key(name)])
 
     def where(self, row: int) -> str:
-        place = f"row {row + 1}" if self.lines is None else f"line {self.lines[row]}"
-        return f"{self.source}, {place}"
+        place = f"row {row + 1}" if self.places is None else self.places[row]
+        return f"{self.source}, {place}" if isinstance(place, str) else f"{self.source}, line {place}"
 
     @cached_property
-    def _places(self) -> dict[str, int]:
+    def _column_numbers(self) -> dict[str, int]:
         names = self.inputs.column_names if self.is_table else []
         return {column_key(name): place for place, name in enumerate(names)}
 

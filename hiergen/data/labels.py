@@ -12,9 +12,17 @@ Path = tuple[str, ...]
 _ADDRESS = re.compile(r"[\w.+-]+@[\w.-]+\.[a-z]{2,}")
 
 
+class Levels(tuple[Any, ...]):
+    """A cell that its format makes a path."""
+
+
+class Several(tuple[Any, ...]):
+    """A cell that its format makes a set of labels."""
+
+
 def lists_are(cells: Iterable[Any]) -> str | None:
     """In paths, the names that come first seldom come later. In sets, most of them do."""
-    lists = [cell for cell in cells if isinstance(cell, tuple) and cell]
+    lists = [cell for cell in cells if type(cell) is tuple and cell]
     if not lists:
         return None
     first, later = {cell[0] for cell in lists}, {name for cell in lists for name in cell[1:]}
@@ -34,7 +42,8 @@ def as_cell(value: Any) -> Any:
     if isinstance(value, str):
         return value.strip()
     if isinstance(value, list | tuple):
-        return tuple(cell for item in value if (cell := as_cell(item)))
+        kind = type(value) if isinstance(value, tuple) else tuple
+        return kind(cell for item in value if (cell := as_cell(item)))
     if value is None or value != value:
         return ""
     return str(int(value) if isinstance(value, float) and value.is_integer() else value)
@@ -45,7 +54,8 @@ def _paths(cell: Any, options: ReadOptions) -> list[Path]:
         is_joined = options.joiner and not _ADDRESS.fullmatch(cell)
         names = map(str.strip, cell.split(options.joiner) if is_joined else [cell])
         return [(name,) for name in dict.fromkeys(names) if name]
-    if options.lists == "set" or not all(isinstance(item, str) for item in cell):
+    is_set = isinstance(cell, Several) or (options.lists == "set" and not isinstance(cell, Levels))
+    if is_set or not all(isinstance(item, str) for item in cell):
         return [tuple(map(str, item)) if isinstance(item, tuple) else (item,) for item in dict.fromkeys(cell)]
     return [cell] if cell else []
 

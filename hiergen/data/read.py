@@ -14,8 +14,7 @@ from scipy import sparse
 
 from hiergen.data import labels, numbers
 from hiergen.data.dataset import Dataset
-from hiergen.data.formats import Batch
-from hiergen.data.formats.tables import Levels
+from hiergen.data.formats import Batch, arrays, excel
 from hiergen.data.options import ReadOptions, column_key
 from hiergen.data.streams import open_text, suffix
 from hiergen.errors import InputError
@@ -26,6 +25,9 @@ _FORMATS = {
     "libsvm": (".svm", ".libsvm", ".svmlight"),
     "jsonl": (".jsonl", ".ndjson", ".json"),
     "arff": (".arff",),
+    "parquet": (".parquet", ".pq"),
+    "excel": excel.SUFFIXES,
+    "arrays": (".npy", ".npz"),
 }
 _SIGNS = {  # for a file whose name does not say
     "arff": re.compile(r"\s*@relation", re.IGNORECASE),
@@ -53,9 +55,11 @@ def read_like(path: Path, options: ReadOptions, taxonomy: Taxonomy | None) -> Da
 def _read(path: Path, options: ReadOptions) -> Dataset:
     parts = list(_batches(path, options))
     dataset = _unlabelled(path, _joined([part.inputs for part in parts]), parts, options)
-    if any(part.labels is None for part in parts):
+    if all(part.labels is None for part in parts):
         raise _no_label_column(dataset)
-    dataset = _labelled(dataset, [cell for part in parts for cell in part.labels or []])
+    dataset = _labelled(
+        dataset, [cell for part in parts for cell in part.labels or [""] * part.inputs.shape[0]]
+    )
     return replace(dataset, taxonomy=parts[0].taxonomy or dataset.taxonomy)
 
 
@@ -69,14 +73,19 @@ def read_chunks(path: Path, options: ReadOptions | None = None) -> Iterator[Data
 
 
 def _batches(path: Path, options: ReadOptions) -> Iterator[Batch]:
-    parts = importlib.import_module(f"hiergen.data.formats.{_format(path, options)}").read(path, options)
-    if (first := next(parts, None)) is None:
+    done = 0
+    for part in importlib.import_module(f"hiergen.data.formats.{_format(path, options)}").read(path, options):
+        rows = np.arange(done, done := done + part.inputs.shape[0])
+        if not len(rows):
+            raise InputError(f"{path}: has labels, but nothing to learn from")
+        yield part if part.places is not None else part._replace(places=np.char.mod("row %d", rows + 1))
+    if not done:
         raise InputError(f"{path}: has no rows")
-    yield first
-    yield from parts
 
 
 def _format(path: Path, options: ReadOptions) -> str:
+    if path.is_dir():
+        return "folder"
     for name, suffixes in _FORMATS.items():
         if suffix(path) in suffixes:
             return name
@@ -92,21 +101,16 @@ def _joined(parts: list[Any]) -> Any:
 
 
 def _unlabelled(path: Path, inputs: Any, parts: list[Batch], options: ReadOptions) -> Dataset:
-    lines = None if parts[0].lines is None else np.concatenate([np.asarray(part.lines) for part in parts])
-    dataset = Dataset(inputs, options=options, source=str(path), lines=lines)
+    places = np.concatenate([np.asarray(part.places) for part in parts])
+    dataset = Dataset(inputs, options=options, source=str(path), places=places)
     return replace(dataset, decimal=options.decimal or numbers.decimal_mark(dataset))
 
 
 def _labelled(dataset: Dataset, values: list[Any]) -> Dataset:
     cells = [labels.as_cell(value) for value in values]
-    if not dataset.is_table:
-        lists = "set"
-    elif isinstance(values[0], Levels):
-        lists = "path"
-    else:
-        lists = dataset.options.lists or labels.lists_are(cells)
-    names, taxonomy = labels.parse(cells, replace(dataset.options, lists=lists))
-    options = replace(dataset.options, lists=lists) if dataset.is_table else dataset.options
+    lists = dataset.options.lists or labels.lists_are(cells)
+    options = replace(dataset.options, lists=lists)
+    names, taxonomy = labels.parse(cells, options)
     return replace(dataset, labels=names, taxonomy=taxonomy, options=options)
 
 
@@ -120,7 +124,12 @@ def _settled(dataset: Dataset) -> Dataset:
 
 
 def _no_label_column(dataset: Dataset) -> InputError:
-    names = dataset.inputs.column_names if dataset.is_table else []
+    if not dataset.is_table:
+        beside = arrays.labels_path(Path(dataset.source)).name
+        return InputError(
+            f"{dataset.source}: has no labels; put one a line in {beside}, or an array y in an .npz"
+        )
+    names = dataset.inputs.column_names
     present = set(map(column_key, names))
     wanted = next((name for name in dataset.options.label if column_key(name) not in present), "label")
     listed = ", ".join(repr(name[:30]) for name in names[:8]) + (", ..." if len(names) > 8 else "")

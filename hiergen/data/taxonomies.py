@@ -1,17 +1,25 @@
 """Reading a taxonomy file."""
 
+import csv
 from pathlib import Path
 
-from hiergen.data.streams import open_text
+from hiergen.data.formats import excel
+from hiergen.data.streams import open_text, suffix
 from hiergen.errors import InputError
+from hiergen.tree import taxonomy_reading
 from hiergen.tree.taxonomy import Taxonomy
 
 
 def read_taxonomy(path: Path, encoding: str = "utf-8") -> Taxonomy:
-    with open_text(path, encoding) as file:
-        lines = [line.strip() for line in file if line.strip()]
-    if not lines:
-        raise InputError(f"{path}: the taxonomy is empty")
-    if lines[0] == "parent,child":
-        return Taxonomy.from_edges((line.split(",")[0], line.split(",")[1]) for line in lines[1:])
-    return Taxonomy.from_paths(line.split("/" if "/" in line else None) for line in lines)
+    """From any notation in `taxonomy_reading`, or from the first sheet of a workbook."""
+    if suffix(path) in excel.SUFFIXES:
+        content: str | list[list[str]] = excel.first_sheet(path)
+    else:
+        with open_text(path, encoding) as file:
+            content = file.read()
+    try:
+        if isinstance(content, str):
+            return taxonomy_reading.parse(content)
+        return taxonomy_reading.from_grid(content)
+    except (InputError, csv.Error) as error:
+        raise InputError(f"{path}: {error}") from None

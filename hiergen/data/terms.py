@@ -105,11 +105,14 @@ def _mixed(ids: Array) -> Array:
 
 @cache
 def _powers(bits: int) -> tuple[Array, Array]:
-    return tuple(np.full(2**bits, base, np.uint64).cumprod() for base in (_BASE, pow(_BASE, -1, 2**64)))
+    powers, inverses = (
+        np.full(2**bits, base, np.uint64).cumprod() for base in (_BASE, pow(_BASE, -1, 2**64))
+    )
+    return powers, inverses
 
 
 @cache
 def _letters() -> Array:
-    """Which characters make up words, as in a regular expression. The last entry stands for emoji and beyond."""
+    """Which characters make up words, as in a regular expression. The last entry stands for all beyond."""
     characters = np.arange(2**16, dtype=np.uint32).view("U1")
     return np.strings.isalnum(characters) | (characters == "_")

@@ -3,7 +3,7 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
 
@@ -14,6 +14,7 @@ from hiergen.tree.hierarchy import NO_PARENT, Hierarchy
 PATH_SEPARATORS = (" > ", "/", "::", ">")
 MAX_DEPTH = 2000
 
+_WHOLE = re.compile(r"^\+?(\d+)(\.0+)?$")
 _STEP = re.compile(r"\s*(?:/|::|>)\s*")
 
 
@@ -92,14 +93,32 @@ class Taxonomy:
             return self.index[label]
         steps = _steps(label)
         namesakes = self._by_last_step.get(steps[-1], [])
-        found = [node for node in namesakes if self._steps_to(node)[-len(steps) :] == steps]
+        found = [node for node in namesakes if self.titles[node] == label] or [
+            node for node in namesakes if self._steps_to(node)[-len(steps) :] == steps
+        ]
         if len(found) > 1:
             one, other = (self.names[node] for node in found[:2])
             raise InputError(f"the label {label!r} may be {one!r} or {other!r}; give its whole path")
         return found[0] if found else None
 
-    def renamed(self, names: Mapping[int, str]) -> Self:
-        return replace(self, names=_unique([names.get(node, name) for node, name in enumerate(self.names)]))
+    def spelled_like(self, labels: Mapping[int, str]) -> Self:
+        """Name some nodes by their labels, and the rest in the same manner: by titles or by whole paths.
+
+        A lone root that is not a label says nothing about a row, and is dropped.
+        """
+        paths = [label for node, label in labels.items() if label != self.titles[node]]
+        separator, uses = path_separator(paths), Counter([*self.titles, *set(paths)])
+        start = int(self.parents.count(NO_PARENT) == 1 and 0 not in labels and len(self.names) > 1)
+        parents = [max(parent - start, NO_PARENT) for parent in self.parents[start:]]
+        names: list[str] = []
+        for node, parent in enumerate(parents, start):
+            if node in labels:
+                names.append(labels[node])
+            elif separator and parent != NO_PARENT:
+                names.append(names[parent] + separator + self.titles[node])
+            else:
+                names.append(self.titles[node] if uses[self.titles[node]] == 1 else self.names[node])
+        return type(self)(_unique(names), tuple(parents), self.titles[start:])
 
     def _steps_to(self, node: int) -> list[str]:
         return [step for above in self.path(node) for step in _steps(self.titles[above])]
@@ -119,7 +138,8 @@ def path_separator(labels: Sequence[str]) -> str | None:
 
 
 def _steps(label: str) -> list[str]:
-    return _STEP.split(label.strip("/ "))
+    """The steps of a path. As in LibSVM, "+1" and "1.0" are both 1."""
+    return [_WHOLE.sub(r"\1", step) for step in _STEP.split(label.strip("/ "))]
 
 
 def _unique(names: list[str]) -> tuple[str, ...]:

@@ -11,5 +11,5 @@ BATCH_ROWS = 4096
 class Batch(NamedTuple):
     inputs: Any  # as in a Dataset
     labels: list[Any] | None  # cells, not yet interpreted
-    lines: Array | None = None
+    places: Array | None = None  # as in a Dataset
     taxonomy: Taxonomy | None = None

@@ -2,10 +2,12 @@
 
 import json
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from hiergen.data.formats import BATCH_ROWS, Batch, tables
 from hiergen.data.options import ReadOptions
@@ -20,12 +22,11 @@ def read(path: Path, options: ReadOptions) -> Iterator[Batch]:
     with open_text(path, options.encoding) as file:
         for batch in batches(_records(path, file), BATCH_ROWS):
             lines, records = zip(*batch, strict=True)
-            names = dict.fromkeys([*(name for record in records for name in record)])
+            names = dict.fromkeys(name for record in records for name in record)
             levels = tables.label_columns(names, options)
-            rows = [record if len(record) == len(levels) else _flat(record, levels) for record in records]
-            names = dict.fromkeys(name for row in rows for name in row)
-            columns = {name: [row.get(name) for row in rows] for name in names}
-            yield tables.from_columns(columns, options)._replace(lines=np.array(lines))
+            columns = {name: [record.get(name) for record in records] for name in names}
+            columns |= {name: _inputs(cells) for name, cells in columns.items() if name not in levels}
+            yield tables.from_columns(path, columns, options)._replace(places=np.array(lines))
 
 
 def _records(path: Path, file: Iterator[str]) -> Iterator[tuple[int, dict[str, Any]]]:
@@ -43,5 +44,9 @@ def _records(path: Path, file: Iterator[str]) -> Iterator[tuple[int, dict[str, A
             yield number, record
 
 
-def _flat(record: dict[str, Any], levels: list[str]) -> dict[str, Any]:
-    return {name: value if name in levels or value is None else str(value) for name, value in record.items()}
+def _inputs(cells: list[Any]) -> Any:
+    """A column as vectors, if it holds lists of numbers, or else as text."""
+    if isinstance(cells[0], list):
+        with suppress(pa.ArrowException):
+            return pa.array(cells, pa.list_(pa.string())).cast(pa.list_(pa.float64()))
+    return [None if cell is None else str(cell).encode(errors="replace") for cell in cells]

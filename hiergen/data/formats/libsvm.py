@@ -11,6 +11,7 @@ from scipy import sparse
 
 from hiergen.arrays import Matrix
 from hiergen.data.formats import BATCH_ROWS, Batch
+from hiergen.data.labels import Several
 from hiergen.data.options import ReadOptions
 from hiergen.data.streams import batches, open_text
 from hiergen.errors import InputError
@@ -31,14 +32,18 @@ def read(path: Path, options: ReadOptions) -> Iterator[Batch]:
             except ValueError:
                 line, cause = next((line, cause) for line, _, text in rows if (cause := _fault(text)))
                 raise InputError(f"{path}, line {line}: {cause}") from None
-            yield Batch(inputs, list(labels), np.array(lines))
+            yield Batch(
+                inputs,
+                [Several(cell.split(",")) if "," in cell else cell for cell in labels],
+                np.array(lines),
+            )
 
 
-def _rows(file: Iterator[str]) -> Iterator[tuple[int, list[str], str]]:
+def _rows(file: Iterator[str]) -> Iterator[tuple[int, str, str]]:
     for number, line in enumerate(file, 1):
         line = line.partition("#")[0].strip()
         if line and not (number == 1 and _COUNTS.fullmatch(line)) and (start := _START.match(line)):
-            yield number, (start[1] or "").split(","), line[start.end() :]
+            yield number, start[1] or "", line[start.end() :]
 
 
 def _matrix(rows: tuple[str, ...]) -> Matrix:

@@ -9,9 +9,10 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from hiergen.data.formats import BATCH_ROWS, Batch
-from hiergen.data.labels import as_cell
+from hiergen.data.labels import Levels
 from hiergen.data.options import ReadOptions, column_key
 from hiergen.data.streams import batches
 from hiergen.errors import InputError
@@ -21,10 +22,6 @@ HEAD_ROWS = 30  # the header is among these
 Row = tuple[int, list[str]]  # a line number, and cells
 
 _LEVEL = re.compile(r"(?:label|level|l|category|cat) ?(\d)")
-
-
-class Levels(tuple[str, ...]):
-    """A label given as one column for each level, which is always a path."""
 
 
 def label_columns(names: Iterable[str], options: ReadOptions) -> list[str]:
@@ -71,20 +68,41 @@ def under_header(path: Path, header: list[str], rows: Iterable[Row], options: Re
                 raise InputError(f"{path}, line {line}: has {len(row)} fields, but the header has {width}")
             cells += row if len(row) == width else (row + [""] * width)[:width]
         columns = {name: cells[place::width] for place, name in enumerate(names)}
-        yield from_columns(columns, options)._replace(lines=np.array([line for line, _ in batch]))
+        yield from_columns(path, columns, options)._replace(places=np.array([line for line, _ in batch]))
 
 
-def from_columns(columns: Mapping[str, Any], options: ReadOptions) -> Batch:
-    """Columns are Arrow arrays, or lists of text."""
+def from_columns(path: Path, columns: Mapping[str, Any], options: ReadOptions) -> Batch:
+    """Columns are Arrow arrays, or lists."""
     levels = label_columns(columns, options)
-    inputs = pa.table({name: _arrow(cells) for name, cells in columns.items() if name not in levels})
+    inputs = [
+        part for name, cells in columns.items() if name not in levels for part in _plain(path, name, cells)
+    ]
+    table = pa.table(dict(inputs))
     cells = [
-        column if isinstance(column, list) else column.to_pylist() for column in map(columns.get, levels)
+        columns[name] if isinstance(columns[name], list) else columns[name].to_pylist() for name in levels
     ]
     if len(levels) > 1:
-        return Batch(inputs, [Levels(as_cell(path)) for path in zip(*cells, strict=True)])
-    return Batch(inputs, cells[0] if cells else None)
+        return Batch(table, [Levels(steps) for steps in zip(*cells, strict=True)])
+    return Batch(table, cells[0] if cells else None)
 
 
-def _arrow(cells: Any) -> Any:
-    return pa.array(cells, pa.string()) if isinstance(cells, list) else cells
+def _plain(path: Path, name: str, cells: Any) -> Iterator[tuple[str, Any]]:
+    """A column as numbers or text. A column of vectors, such as embeddings, becomes one for each element."""
+    if isinstance(cells, list):
+        yield name, pa.array(cells, pa.string())
+    elif _is_number(cells.type):
+        yield name, cells
+    elif pa.types.is_nested(cells.type) and _is_number(getattr(cells.type, "value_type", pa.null())):
+        lengths = pc.list_value_length(cells).fill_null(0).unique()
+        if len(lengths) > 1:
+            raise InputError(f"{path}: the vectors in column {name!r} differ in length")
+        values = cells.flatten().to_numpy(zero_copy_only=False).reshape(len(cells), -1)
+        yield from ((f"{name}[{place}]", pa.array(column)) for place, column in enumerate(values.T))
+    elif pa.types.is_nested(cells.type) or pa.types.is_binary(cells.type):
+        yield name, pa.array([None if cell is None else str(cell) for cell in cells.to_pylist()], pa.string())
+    else:
+        yield name, cells.cast(pa.string())
+
+
+def _is_number(kind: Any) -> bool:
+    return bool(pa.types.is_integer(kind) or pa.types.is_floating(kind))
