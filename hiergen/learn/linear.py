@@ -14,6 +14,7 @@ from hiergen.learn.kernels import squared_norms
 
 TOLERANCE = 0.01  # a tenth of LIBLINEAR's
 _PASSES = 300
+_OVERSHOOT = 1.25  # over-relaxation: the same solution, in fewer passes
 
 
 class LinearSolver:
@@ -28,17 +29,18 @@ class LinearSolver:
         self.constant = float(np.sqrt(squared_norms(x).mean())) or 1.0
         self._x = sparse.hstack([x, np.full((x.shape[0], 1), self.constant)], format="csr")
         self._squares = squared_norms(self._x)
-        self._layout = self._x.indptr.astype(np.uint64), self._x.indices.astype(np.uint32), self._x.data
+        starts, columns = self._x.indptr.astype(np.uint64), self._x.indices.astype(np.uint32)
+        self._layout = starts, columns, self._x.data.astype(np.single)  # ample for the tolerance, and faster
 
     def solve(self, positive: Array, negative: Array) -> Machine:
         """The machine's support is features, not rows, and its coefficients are their weights."""
         rows = np.concatenate([positive, negative])
         signs = np.repeat([1.0, -1.0], [len(positive), len(negative)])
-        weights = np.zeros(self._x.shape[1])
+        weights = np.zeros(self._x.shape[1], np.single)
         if not _dual_coordinate_descent(*self._layout, self._squares, rows, signs, self.cost, weights):
             weights = self._primal_newton(rows, signs)
         support = np.flatnonzero(weights[:-1] != 0)
-        return Machine(support, weights[support], -weights[-1] * self.constant)
+        return Machine(support, weights[support].astype(float), -float(weights[-1]) * self.constant)
 
     def _primal_newton(self, rows: Array, signs: Array) -> Array:
         """Descent crawls on badly scaled features. LIBLINEAR then turns to this method too."""
@@ -71,7 +73,7 @@ def _dual_coordinate_descent(
             pick = place + int(np.random.random() * (active - place))
             i = order[pick]
             order[pick], order[place] = order[place], i
-            row, margin = rows[i], 0.0
+            row, margin = rows[i], np.float32(0)
             for entry in range(starts[row], starts[row + 1]):
                 margin += w[columns[entry]] * values[entry]
             gradient = signs[i] * margin - 1 + ridge * alpha[i]
@@ -82,11 +84,11 @@ def _dual_coordinate_descent(
             place += 1
             if alpha[i] > 0 or gradient < 0:
                 highest, lowest = max(highest, gradient), min(lowest, gradient)
-                step = max(-gradient / (squares[row] + ridge), -alpha[i])
+                step = max(-_OVERSHOOT * gradient / (squares[row] + ridge), -alpha[i])
                 alpha[i] += step
-                step *= signs[i]
+                change = np.float32(step * signs[i])
                 for entry in range(starts[row], starts[row + 1]):
-                    w[columns[entry]] += step * values[entry]
+                    w[columns[entry]] += change * values[entry]
         if highest - lowest > TOLERANCE:
             ceiling = highest if highest > 0 else np.inf
         elif active < len(rows):

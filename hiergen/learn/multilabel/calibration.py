@@ -101,11 +101,12 @@ def _nodes(forest: Forest, held_out: list[HeldOut]) -> Iterator[tuple[int, Array
         yield from zip(family.children, terms, labels.T, strict=True)
 
 
+@njit(nogil=True, cache=True)
 def _logistic(
     terms: Array, targets: Array, mean: Array, precision: Array, start: Array
 ) -> tuple[Array, Array, float]:
     """The most probable coefficients under a normal prior, by Newton's method; their covariance; the loss."""
-    best, lowest, step = start, np.inf, np.zeros_like(start)
+    best, lowest, step = start.copy(), np.inf, np.zeros_like(start)
     for _ in range(100):
         trial = best - step
         loss, gradient, hessian = _log_loss(terms, targets, trial)

@@ -2,9 +2,9 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -45,17 +45,23 @@ class Forest:
             depths[children] = depths[parent] + 1
         return depths
 
+    def node(self, label: object) -> int:
+        """The node that a label means, by its name or by the end of its path."""
+        found = self.taxonomy.find(str(label))
+        return self.taxonomy.node(str(label)) if found is None else found
+
     def subforest(self, nodes: Array) -> "Forest":
         """`nodes` are in order, and include all their ancestors."""
         places = {NO_PARENT: NO_PARENT} | {node: place for place, node in enumerate(nodes)}
         names, parents = self.taxonomy.names, self.taxonomy.parents
         return Forest(Taxonomy(tuple(names[i] for i in nodes), tuple(places[parents[i]] for i in nodes)))
 
-    def encode(self, labels: Sequence[Collection[str]]) -> Array:
+    def encode(self, labels: Sequence[Collection[Any]]) -> Array:
         """The legal multilabels that these names stand for."""
         rows = np.repeat(np.arange(len(labels)), [len(names) for names in labels])
         on = np.zeros((len(labels), len(self)), bool, order="F")
-        on[rows, [self.taxonomy.node(name) for names in labels for name in names]] = True
+        node = cache(self.node)
+        on[rows, [node(name) for names in labels for name in names]] = True
         return self.with_ancestors(on)
 
     def names(self, on: Array) -> list[tuple[str, ...]]:

@@ -45,13 +45,14 @@ class OnlineRls:
         self.selective, self.budget = selective, budget
         self.time, self.is_ever_on = 0, np.zeros(len(forest), bool)
         self._dual_limit = width if space.kernel.kind == "linear" and form != "dual" else np.inf
+        self._machines: NodeMachines | None = None
         families = forest.families
         if selective:  # each node then keeps rows of its own choice
             families = [
                 Family(parent, np.array([node])) for node, parent in enumerate(forest.taxonomy.parents)
             ]
         if form == "primal":
-            self._reserve(_bytes([width] * len(families)))
+            self._refuse_above_budget(_bytes([width] * len(families)))
         start = Primal if form == "primal" else Dual
         self._learners = [_Learner(family, start(space, width, len(family.children))) for family in families]
 
@@ -66,6 +67,11 @@ class OnlineRls:
     def memory(self, labels: Array) -> int:
         """The bytes that its matrices would take after storing every one of these rows."""
         return _bytes([self._side(learner, len(learner.family.rows(labels))) for learner in self._learners])
+
+    def reserve(self, labels: Array) -> None:
+        """Refuse, before any work, rows that cannot fit. What a selective run needs shows only as it goes."""
+        if not self.selective:
+            self._refuse_above_budget(self.memory(labels))
 
     def margins(self, x: Matrix, threads: int = 1) -> Array:
         """x'(A + x x')^-1 b at every node, with nothing learnt from the rows."""
@@ -90,6 +96,10 @@ class OnlineRls:
 
     def machines(self, threads: int = 1) -> NodeMachines:
         """x'A^-1 b, which has the sign of the margin and needs no matrix to be kept."""
+        self._machines = self._machines or self._solve(threads)
+        return self._machines
+
+    def _solve(self, threads: int) -> NodeMachines:
         found = each(lambda learner: learner.state.machines(), self._learners, threads)
         nodes = np.concatenate([learner.family.children for learner in self._learners])
         unordered = [machine for machines in found for machine in machines]
@@ -104,11 +114,11 @@ class OnlineRls:
         )
 
     def _run(self, x: Matrix, labels: Array, margins: Array | None, threads: int) -> None:
-        if not self.selective:  # the need is known, so refuse before any work
-            self._reserve(self.memory(labels))
+        self._machines = None
+        self.reserve(labels)
         for rows in blocks(len(labels), _BLOCK):
             if self.selective:
-                self._reserve(self.memory(labels[rows]))
+                self._refuse_above_budget(self.memory(labels[rows]))
             step = partial(self._step, x[rows], labels[rows], None if margins is None else margins[rows])
             each(step, self._learners, threads)
             self.time += len(labels[rows])
@@ -132,7 +142,7 @@ class OnlineRls:
         is_primal = isinstance(learner.state, Primal)
         return self.width if is_primal else min(learner.state.count + new_rows, self._dual_limit)
 
-    def _reserve(self, need: int) -> None:
+    def _refuse_above_budget(self, need: int) -> None:
         if need > self.budget:
             raise InputError(
                 f"H-RLS would need {need / 2**20:,.0f} MB for its matrices, and may use"

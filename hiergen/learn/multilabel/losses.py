@@ -37,7 +37,7 @@ def given_costs(forest: Forest, by_name: Mapping[Any, float]) -> Array:
     for name, cost in by_name.items():
         if not (isinstance(cost, Real) and 0 <= cost < math.inf):
             raise InputError(f"the cost of {name!r} must be a number, at least 0, not {cost!r}")
-        costs[forest.taxonomy.node(str(name))] = cost
+        costs[forest.node(name)] = cost
     return costs
 
 

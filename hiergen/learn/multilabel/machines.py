@@ -68,4 +68,4 @@ def _stack(machines: Sequence[Machine], height: int) -> tuple[Matrix, Array]:
 def _compact(weights: Matrix) -> Matrix:
     """Dense is faster to multiply, unless nearly every weight is 0."""
     is_full = weights.nnz > 0.1 * weights.shape[0] * weights.shape[1]
-    return weights.toarray(order="C") if is_full else weights.tocsr()
+    return np.ascontiguousarray(weights.toarray()) if is_full else weights.tocsr()

@@ -17,6 +17,7 @@ SAMPLE_NODES = 100
 
 _STEPS = {"gamma": 2.0, "cost": 3.0}
 _MOST_STEPS = 4
+_WITHIN_REACH = 1.1  # a kernel that starts further behind than this is not tuned
 _WORTH_A_STEP = 0.998
 _WORTH_A_KERNEL = 0.99  # a linear model is smaller and faster, so it wins a near tie
 
@@ -57,7 +58,8 @@ def choose(
 
     kernels = dict.fromkeys(start.kernel for start in starts)
     best = [min((start for start in starts if start.kernel == kernel), key=measure) for kernel in kernels]
-    return min((climb(start, _axes(start, free), measure) for start in best), key=measure)
+    hopeful = [start for start in best if measure(start) <= _WITHIN_REACH * min(map(measure, best))]
+    return min((climb(start, _axes(start, free), measure) for start in hopeful), key=measure)
 
 
 def climb(choice: Choice, axes: list[str], measure: Callable[[Choice], float]) -> Choice:
@@ -76,7 +78,7 @@ def climb(choice: Choice, axes: list[str], measure: Callable[[Choice], float]) -
 
 def first_guess(candidate: int, x: Matrix, kernel: str) -> Choice:
     """Settings that suit the scale of `x`."""
-    square = float(squared_norms(x).mean()) or 1.0
+    square = float(squared_norms(x).mean(dtype=float)) or 1.0
     if kernel == "linear":
         return Choice(candidate, kernel, 1.0, 1 / square)
     if kernel != "rbf":

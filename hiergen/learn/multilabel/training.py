@@ -5,6 +5,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from numbers import Real
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -58,6 +59,10 @@ class Options:
                 "--svm: -wi names a child by its place, and multilabel nodes are each on their own"
             )
 
+    @property
+    def given(self) -> dict[str, Any]:
+        return {axis: value for axis in ("gamma", "cost") if (value := getattr(self, axis)) is not None}
+
 
 def train(
     candidates: Sequence[Matrix],
@@ -93,15 +98,14 @@ def choose_settings(
 ) -> tuple[int, SvmOptions]:
     if options.svm:
         return 0, options.svm
-    given = {axis: value for axis in ("gamma", "cost") if (value := getattr(options, axis)) is not None}
     starts = [
-        first_guess(place, x, kernel)._replace(**given)
+        first_guess(place, x, kernel)._replace(**options.given)
         for place, x in enumerate(candidates)
         for kernel in (
             [options.kernel] if options.kernel else _affordable_kernels(forest, x, labels, options)
         )
     ]
-    free = [axis for axis in ("gamma", "cost") if axis not in given]
+    free = [axis for axis in ("gamma", "cost") if axis not in options.given]
     loss = partial(_online_mistakes if options.method == "hrls" else _held_out_loss, options, threads)
     choice = choose(forest, candidates, labels, starts, free, loss, options.seed)
     return choice.candidate, choice.svm

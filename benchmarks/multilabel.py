@@ -1,0 +1,148 @@
+"""H-SVM, B-SVM and H-RLS: `python -m benchmarks.multilabel [losses] [curves] [regret] [speed]`."""
+
+import os
+import sys
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from hiergen.arrays import Array, Matrix
+from hiergen.data import Dataset, fit_features, read_dataset, read_like, read_taxonomy, recipes
+from hiergen.learn.kernels import Kernel
+from hiergen.learn.multilabel import losses
+from hiergen.learn.multilabel.evaluation import multilabel_figures
+from hiergen.learn.multilabel.forest import Forest, blocks
+from hiergen.learn.multilabel.hrls import OnlineRls
+from hiergen.learn.multilabel.least_squares import Space
+from hiergen.learn.multilabel.selection import first_guess
+from hiergen.learn.multilabel.streaming import stream
+from hiergen.learn.multilabel.synthetic import generate
+from hiergen.learn.multilabel.training import Options, train_encoded
+from hiergen.parallel import thread_count
+
+THREADS = thread_count(None)
+C_HMCNN = {"imclef07a": 0.956, "diatoms": 0.758, "enron": 0.756, "cellcycle": 0.255}
+
+
+class Split(NamedTuple):
+    forest: Forest
+    train: list[Matrix]  # one for each recipe
+    labels: Array
+    test: list[Matrix]
+    truth: Array
+
+
+def main(parts: Sequence[str] = ()) -> None:
+    from benchmarks.multilabel_speed import speed
+
+    every = {"losses": loss_tables, "curves": curves, "regret": regret, "speed": speed}
+    for part in parts or every:
+        every[part]()
+
+
+def loss_tables() -> None:
+    for name in ("rcv1", "enron", "cellcycle", "synth1", "synth2"):
+        results: dict[str, list[dict[str, Any]]] = {}
+        for split in splits(name):
+            for method, (candidates, options) in methods(split).items():
+                chosen, classifier = train_encoded(split.forest, candidates, split.labels, options, THREADS)
+                predicted = classifier.multilabels(split.test[chosen], THREADS)
+                results.setdefault(method, []).append(
+                    multilabel_figures(split.forest, split.truth, predicted)
+                )
+        header = [name, "H-loss", "F1", "Normalised H-loss", "H-loss (F1) by chunk", "H-loss by depth"]
+        table(header, ([method, *_loss_cells(chunks)] for method, chunks in results.items()))
+
+
+def methods(split: Split) -> dict[str, tuple[list[Matrix], Options]]:
+    """The plain ones are linear, on the first recipe, with what would be C = 1 on rows of length 1."""
+    first = split.train[:1]
+    plain = partial(Options, kernel="linear", cost=first_guess(0, first[0], "linear").cost)
+    return {
+        "H-SVM, plain": (first, plain("hsvm")),
+        "B-SVM as published, plain": (first, plain("bsvm", published=True)),
+        "H-RLS, plain": (first, plain("hrls")),
+        "H-SVM, tuned": (split.train, Options("hsvm")),
+        "Default (B-SVM, tuned)": (split.train, Options()),
+    }
+
+
+def _loss_cells(chunks: list[dict[str, Any]]) -> list[str]:
+    def mean(key: str) -> Any:
+        return np.mean([chunk[key] for chunk in chunks], axis=0)
+
+    return [
+        *(f"{mean(key):.3f}" for key in ("h_loss", "f1", "h_loss_normalised")),
+        ", ".join(f"{chunk['h_loss']:.3f} ({chunk['f1']:.2f})" for chunk in chunks),
+        ", ".join(f"{loss:.3f}" for loss in mean("h_loss_by_depth")),
+    ]
+
+
+def curves() -> None:
+    def row(name: str) -> list[str]:
+        (split,), start = splits(name), time.process_time()
+        chosen, classifier = train_encoded(split.forest, split.train, split.labels, Options(), THREADS)
+        seconds = time.process_time() - start
+        area = losses.pooled_au_prc(split.truth, classifier.probabilities(split.test[chosen], THREADS))
+        return [name, f"{area:.3f}", f"{C_HMCNN[name]:.3f}", classifier.description, f"{seconds:.0f}"]
+
+    table(["Set", "Pooled AU(PRC)", "C-HMCNN", "Chosen", "CPU seconds to fit"], map(row, C_HMCNN))
+
+
+def regret() -> None:
+    forest, x, labels, conditionals = generate("parametric")
+
+    def row(name: str, selective: bool) -> list[str]:
+        learner = OnlineRls(forest, x.shape[1], Space(Kernel(), intercept=False), selective)
+        reports = stream(learner, x, labels, np.ones(len(forest)), 8000, conditionals, THREADS)
+        return [name, *(f"{report.regret:.0f}" for report in reports), f"{learner.stored.sum():,}"]
+
+    header = ["Regret after", *(f"{rows:,} rows" for rows in range(8000, 40_001, 8000)), "Rows stored"]
+    table(header, [row("H-RLS", False), row("Selective H-RLS", True)])
+
+
+def splits(name: str) -> Iterator[Split]:
+    if name.startswith("synth"):  # each chunk trains a model that is tested on the next
+        forest, x, labels, _ = generate(name)
+        chunks = blocks(len(x), len(x) // 4)
+        for this, following in zip(chunks, chunks[1:] + chunks[:1], strict=True):
+            yield Split(forest, [x[this]], labels[this], [x[following]], labels[following])
+        return
+    folder = Path(os.environ["HIERGEN_DATA"]) / name
+    taxonomy = read_taxonomy(folder / "taxonomy.csv") if name == "rcv1" else None
+    for path in sorted(folder.glob("train*")):
+        train = read_dataset(path, taxonomy=taxonomy)
+        read = partial(read_like, options=train.options, taxonomy=train.taxonomy)
+        for valid in folder.glob("valid*"):  # C-HMCNN also trains on these
+            train = _joined(train, read(valid))
+        yield _split(train, read(path.with_name(path.name.replace("train", "test"))))
+
+
+def _joined(first: Dataset, second: Dataset) -> Dataset:
+    import pyarrow as pa
+
+    join: Callable[..., Any] = pa.concat_tables if first.is_table else np.vstack
+    return Dataset(
+        join([first.inputs, second.inputs]), first.labels + second.labels, first.taxonomy, first.options
+    )
+
+
+def _split(train: Dataset, test: Dataset) -> Split:
+    forest, features = Forest(train.taxonomy), [fit_features(train, recipe) for recipe in recipes(train)]
+    seen, unseen = ([each.transform(rows).astype(float) for each in features] for rows in (train, test))
+    return Split(forest, seen, forest.encode(train.labels), unseen, forest.encode(test.labels))
+
+
+def table(header: list[str], rows: Iterable[list[str]]) -> None:
+    print(f"| {' | '.join(header)} |\n{'|---' * len(header)}|")
+    for row in rows:
+        print(f"| {' | '.join(row)} |", flush=True)
+    print()
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])

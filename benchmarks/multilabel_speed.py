@@ -1,0 +1,114 @@
+"""H-SVM and B-SVM against a scikit-learn loop over the nodes, with the same settings and the same cores."""
+
+import time
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from joblib import Parallel, delayed
+from scipy import sparse
+from sklearn.calibration import CalibratedClassifierCV
+from sklearn.svm import SVC, LinearSVC
+
+from benchmarks.multilabel import THREADS, Split, splits, table
+from hiergen.arrays import Array, Matrix
+from hiergen.learn.linear import TOLERANCE
+from hiergen.learn.multilabel import losses
+from hiergen.learn.multilabel.decoders import bottom_up, top_down
+from hiergen.learn.multilabel.forest import Family
+from hiergen.learn.multilabel.selection import first_guess
+from hiergen.learn.multilabel.svm import FOLDS
+from hiergen.learn.multilabel.synthetic import complete_forest
+from hiergen.learn.multilabel.training import Options, train_encoded
+
+REPEATS = 3  # the best counts, for work that takes under 5 seconds
+
+
+def speed(clock: Callable[[], float] = time.perf_counter) -> None:
+    rcv1, diatoms = next(splits("rcv1")), next(splits("diatoms"))
+    gamma = first_guess(0, diatoms.train[0], "rbf").gamma
+    cases = [
+        ("rcv1, LinearSVC", rcv1, LinearSVC(tol=TOLERANCE), {"kernel": "linear", "cost": 1}),
+        ("diatoms, SVC", diatoms, SVC(C=10, gamma=gamma), {"kernel": "rbf", "cost": 10, "gamma": gamma}),
+    ]
+    header = [
+        "Work",
+        "Fit, s",
+        "Loop's fit, s",
+        "Ratio",
+        "Predict, s",
+        "Loop's predict, s",
+        "Ratio",
+        "H-loss",
+        "Loop's",
+    ]
+    rows = (
+        [f"{method}, {name}", *_race(split, peer, Options(method, **settings), clock)]
+        for name, split, peer, settings in cases
+        for method in ("hsvm", "bsvm")
+    )
+    table(header, rows)
+    forest = complete_forest(trees=5, children=4, height=2)
+    conditionals = np.random.default_rng(0).random((100_000, len(forest)))
+    seconds, _ = _timed(lambda: bottom_up(forest, conditionals, np.ones(len(forest))), clock)
+    print(f"Bottom-up decoding of 100,000 rows over {len(forest)} nodes: {seconds:.2f} s\n")
+
+
+def _race(split: Split, peer: Any, options: Options, clock: Callable[[], float]) -> list[str]:
+    forest, x, test = split.forest, _for_sklearn(split.train[0]), _for_sklearn(split.test[0])
+    calibrate = options.method == "bsvm"
+    fit, (_, ours) = _timed(lambda: train_encoded(forest, [x], split.labels, options, THREADS), clock)
+    loop_fit, models = _timed(lambda: _fit_loop(split, x, peer, calibrate), clock)
+    predict, predicted = _timed(lambda: ours.multilabels(test, THREADS), clock)
+    loop_predict, loop_predicted = _timed(lambda: _predict_loop(split, test, models, calibrate), clock)
+    cells = []
+    for own, loop in ((fit, loop_fit), (predict, loop_predict)):
+        cells += [f"{own:.3f}", f"{loop:.3f}", f"{loop / own:.1f}x"]
+    unit = np.ones(len(forest))
+    return cells + [
+        f"{losses.h_loss(forest, split.truth, on, unit):.3f}" for on in (predicted, loop_predicted)
+    ]
+
+
+def _fit_loop(split: Split, x: Matrix, peer: Any, calibrate: bool) -> list[Any]:
+    """For each node a model, or its share of positive rows where there are too few to fit one."""
+
+    def fit(node: int, parent: int) -> Any:
+        rows = Family(parent, np.array([node])).rows(split.labels)
+        y, model = split.labels[rows, node], type(peer)(**peer.get_params())
+        if min(y.sum(), (~y).sum()) < (FOLDS if calibrate else 1):
+            return y.sum() / max(len(y), 1)
+        return (CalibratedClassifierCV(model, cv=FOLDS, ensemble=False) if calibrate else model).fit(
+            x[rows], y
+        )
+
+    nodes = enumerate(split.forest.taxonomy.parents)
+    return Parallel(THREADS, prefer="threads")(delayed(fit)(*node) for node in nodes)
+
+
+def _predict_loop(split: Split, x: Matrix, models: list[Any], calibrate: bool) -> Array:
+    def apply(model: Any) -> Array:
+        if isinstance(model, float):
+            return np.full(x.shape[0], model if calibrate else model - 0.5)
+        return model.predict_proba(x)[:, 1] if calibrate else model.decision_function(x)
+
+    threads = 1 if sparse.issparse(x) else THREADS  # a linear model is done before a thread has started
+    values = np.column_stack(Parallel(threads, prefer="threads")(map(delayed(apply), models)))
+    return (
+        bottom_up(split.forest, values, np.ones(len(models))) if calibrate else top_down(split.forest, values)
+    )
+
+
+def _for_sklearn(x: Matrix) -> Matrix:
+    if sparse.issparse(x):
+        x.indices, x.indptr = sparse.safely_cast_index_arrays(x)
+    return x
+
+
+def _timed(work: Callable[[], Any], clock: Callable[[], float]) -> tuple[float, Any]:
+    times: list[float] = []
+    while len(times) < REPEATS and sum(times) < 5:
+        start = clock()
+        result = work()
+        times.append(clock() - start)
+    return min(times), result

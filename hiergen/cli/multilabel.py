@@ -1,0 +1,141 @@
+"""The commands for online multilabel learning and for synthetic data."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+import typer
+
+from hiergen.cli.options import reading_options
+from hiergen.errors import InputError
+
+if TYPE_CHECKING:
+    from hiergen.arrays import Array, Matrix
+    from hiergen.data import Dataset
+    from hiergen.learn.multilabel.forest import Forest
+    from hiergen.learn.multilabel.losses import Costs
+
+
+def register(app: typer.Typer) -> None:
+    app.command(rich_help_panel="Multilabel")(stream)
+    app.command(rich_help_panel="Multilabel")(synthesize)
+
+
+@reading_options
+def stream(
+    data: Annotated[Path, typer.Argument(help="Labelled rows, in the order in which they arrive.")],
+    taxonomy: Annotated[Path | None, typer.Option(help="By default, the one that DATA spells out.")] = None,
+    kernel: Annotated[Literal["linear", "rbf", "polynomial"], typer.Option()] = "linear",
+    cost: Annotated[float | None, typer.Option(help="C; by default it suits the scale of the rows.")] = None,
+    gamma: Annotated[float | None, typer.Option(help="By default it suits the scale of the rows.")] = None,
+    intercept: Annotated[bool, typer.Option(help="Append a constant feature.")] = True,
+    selective: Annotated[bool, typer.Option(help="Store only rows on which a node is unsure.")] = False,
+    raw: Annotated[bool, typer.Option(help="Leave the features unscaled.")] = False,
+    costs: Annotated[str, typer.Option(help="unit, normalised, or a CSV file of node,cost.")] = "unit",
+    truth: Annotated[Path | None, typer.Option(help="True probabilities, for the regret.")] = None,
+    every: Annotated[int, typer.Option(min=1, help="Rows between reports.")] = 1000,
+    max_memory: Annotated[float, typer.Option(min=1, help="Megabytes for the matrices.")] = 2048,
+    jobs: Annotated[int | None, typer.Option(help="Threads; by default every core.")] = None,
+    *,
+    reading: dict[str, Any],
+) -> None:
+    """Run H-RLS online: predict each row, then learn from it. Prints the cumulative H-loss as CSV."""
+    from hiergen.data import ReadOptions, read_dataset, read_taxonomy
+    from hiergen.learn.multilabel import streaming
+    from hiergen.learn.multilabel.hrls import OnlineRls
+    from hiergen.learn.multilabel.least_squares import Space
+    from hiergen.learn.multilabel.losses import node_costs
+    from hiergen.learn.multilabel.selection import first_guess
+    from hiergen.learn.multilabel.training import Options
+    from hiergen.parallel import thread_count
+
+    given = Options("hrls", kernel, cost, gamma).given
+    rows = read_dataset(data, ReadOptions(**reading), read_taxonomy(taxonomy) if taxonomy else None)
+    forest, x, labels = _encoded(rows, raw)
+    svm = first_guess(0, x, kernel)._replace(**given).svm
+    space = Space(svm.kernel, svm.cost, intercept)
+    learner = OnlineRls(forest, x.shape[1], space, selective, budget=max_memory * 2**20)
+    learner.reserve(labels)
+    charges = node_costs(forest, read_costs(costs))
+    conditionals = _read_conditionals(truth, forest, len(rows)) if truth else None
+    print("rows,cumulative_loss,mean_loss" + (",regret" if truth else ""))
+    for done, loss, regret in streaming.stream(
+        learner, x, labels, charges, every, conditionals, thread_count(jobs)
+    ):
+        print(f"{done},{loss:.10g},{loss / done:.4f}" + (f",{regret:.3f}" if truth else ""), flush=True)
+
+
+def synthesize(
+    preset: Annotated[Literal["synth1", "synth2", "parametric"], typer.Argument()],
+    out: Annotated[Path, typer.Option(help="A new or empty folder.")],
+    rows: Annotated[int, typer.Option(min=4, help="The last quarter are the test rows.")] = 40_000,
+    features: Annotated[int, typer.Option(min=2)] = 20,
+    seed: Annotated[int, typer.Option(min=0)] = 0,
+) -> None:
+    """Generate multilabel data: train.csv, test.csv, taxonomy.txt, and truth.csv for `stream --truth`."""
+    import pandas as pd
+
+    from hiergen.files import write_text
+    from hiergen.learn.multilabel.synthetic import generate
+
+    if out.exists() and any(out.iterdir()):
+        raise InputError(f"{out}: is not empty; name a new folder")
+    forest, x, labels, conditionals = generate(preset, rows, features, seed)
+    table = pd.DataFrame(x).add_prefix("x")
+    table["label"] = ["@".join(ends) for ends in forest.names(forest.path_ends(labels))]
+    cut, names = rows - rows // 4, forest.taxonomy.names
+    out.mkdir(parents=True, exist_ok=True)
+    parts = {
+        "train": table[:cut],
+        "test": table[cut:],
+        "truth": pd.DataFrame(conditionals[:cut], columns=names),
+    }
+    for name, part in parts.items():
+        write_text(out / f"{name}.csv", part.to_csv(index=False, float_format="%.6f", lineterminator="\n"))
+    write_text(out / "taxonomy.txt", "\n".join(names) + "\n")
+    typer.echo(
+        f"Wrote {cut:,} training and {rows - cut:,} test rows over {len(names)} nodes to {out}", err=True
+    )
+
+
+def read_costs(text: str) -> "Costs":
+    """The value of `--costs`: a name, or a table with the columns `node` and `cost`."""
+    if text in ("unit", "normalised", "normalized"):
+        return text.replace("z", "s")
+    if not Path(text).exists():
+        raise InputError(f"--costs must be unit, normalised or a CSV file of node,cost, not {text!r}")
+    table = _read_table(
+        Path(text), "the columns node and cost", index_col=0, converters={0: str.strip}, skipinitialspace=True
+    )
+    if list(table.columns.str.strip().str.lower()) != ["cost"]:
+        raise InputError(f"{text}: must start with the header node,cost")
+    if table.index.has_duplicates:
+        raise InputError(f"{text}: gives {table.index[table.index.duplicated()][0]!r} two costs")
+    return dict(table.iloc[:, 0].items())
+
+
+def _encoded(rows: "Dataset", raw: bool) -> tuple["Forest", "Matrix", "Array"]:
+    from hiergen.data import fit_features, recipes
+    from hiergen.learn.multilabel.forest import Forest
+    from hiergen.tree.taxonomy import Taxonomy
+
+    labels = rows.labels or []
+    forest = Forest(rows.taxonomy or Taxonomy.from_edges((None, name) for row in labels for name in row))
+    features = fit_features(rows, "raw" if raw else recipes(rows)[0])
+    return forest, features.transform(rows).astype(float), forest.encode(labels)
+
+
+def _read_conditionals(path: Path, forest: "Forest", rows: int) -> "Array":
+    wanted = "a column for each node and, for each row of the data, P(node on | parent on)"
+    values = _read_table(path, wanted).reindex(columns=forest.taxonomy.names).to_numpy(float)
+    if len(values) != rows or not ((values >= 0) & (values <= 1)).all():
+        raise InputError(f"{path}: must have {wanted}")
+    return values
+
+
+def _read_table(path: Path, wanted: str, **options: Any) -> Any:
+    import pandas as pd
+
+    try:
+        return pd.read_csv(path, keep_default_na=False, **options).astype(float)
+    except ValueError as error:
+        raise InputError(f"{path}: must be CSV with {wanted}: {str(error).strip()}") from error

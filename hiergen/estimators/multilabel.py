@@ -1,0 +1,325 @@
+"""H-SVM, B-SVM and H-RLS as scikit-learn estimators, and the scorers that judge them.
+
+`y` is an indicator matrix, a list of labels for each row, labels joined by `@`, or one class a row.
+Ancestors may be left out. Predictions come back in the same form.
+"""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from scipy import sparse
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.pipeline import Pipeline
+from sklearn.utils import Tags, check_consistent_length, check_random_state
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from hiergen.arrays import Array, Matrix
+from hiergen.data import Dataset, Features, fit_features, recipes
+from hiergen.errors import InputError
+from hiergen.estimators.multilabel_targets import Targets
+from hiergen.learn.multilabel import losses
+from hiergen.learn.multilabel.classifier import MultilabelClassifier
+from hiergen.learn.multilabel.decoders import top_down
+from hiergen.learn.multilabel.forest import Forest
+from hiergen.learn.multilabel.hrls import OnlineRls
+from hiergen.learn.multilabel.least_squares import Space
+from hiergen.learn.multilabel.losses import Costs, node_costs
+from hiergen.learn.multilabel.training import Options, choose_settings, rls_classifier, train_encoded
+from hiergen.parallel import thread_count
+
+
+class _MultilabelEstimator(ClassifierMixin, BaseEstimator):
+    classifier_: MultilabelClassifier
+    features_: Features | None
+    targets_: Targets
+
+    def predict(self, X: Any) -> Any:
+        """Legal multilabels or, if every training row had one class, the most probable class."""
+        x = self._rows(X)
+        if self.targets_.form == "single":
+            return self.classes_[self._probabilities(x).argmax(axis=1)]
+        return self.targets_.decode(self.classifier_.multilabels(x, self._threads))
+
+    def predict_proba(self, X: Any) -> Array:
+        """(rows, classes), in the order of `classes_`. A row sums to 1 only for single-label `y`."""
+        return self._probabilities(self._rows(X))
+
+    def margins(self, X: Any) -> Array:
+        """(rows, classes): what each node's own machine says, before calibration and decoding."""
+        x = self._rows(X)
+        return self.classifier_.machines.margins(x, self._threads)[:, self.targets_.nodes]
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Minus the H-loss, so that more is better; or accuracy, for single-label `y`."""
+        check_is_fitted(self)
+        if self.targets_.form == "single":
+            return float(super().score(X, y, sample_weight))
+        costs = getattr(self, "costs", None) or "unit"
+        return -h_loss(y, self.predict(X), self.targets_, costs, sample_weight=sample_weight)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = tags.classifier_tags.multi_label = True
+        return tags
+
+    def _start(
+        self, X: Any, y: Any, classes: Any = None
+    ) -> tuple[list[Features | None], list[Matrix], Array]:
+        """The ways to scale `X` that are worth trying, their matrices, and the labels."""
+        x = _canonical(validate_data(self, X, accept_sparse="csr", dtype=np.double))
+        self.targets_ = Targets.of(y, self.taxonomy, classes)
+        self.classes_, labels = self.targets_.classes, self.targets_.encode(y)
+        check_consistent_length(x, labels)
+        if (self.kernel, self.C, self.gamma) != ("auto", "auto", "auto"):  # a setting presumes its own scale
+            return [None], [x], labels
+        rows = Dataset(x)
+        scalings = [fit_features(rows, recipe) for recipe in recipes(rows)]
+        return [*scalings], [features.transform(rows).astype(np.double) for features in scalings], labels
+
+    def _fit(self, X: Any, y: Any, options: Options) -> Self:
+        scalings, candidates, labels = self._start(X, y)
+        forest = self.targets_.forest
+        chosen, self.classifier_ = train_encoded(forest, candidates, labels, options, self._threads)
+        self.features_ = scalings[chosen]
+        return self
+
+    def _options(self, method: str, **more: Any) -> Options:
+        kernel, cost, gamma = (
+            None if value == "auto" else value for value in (self.kernel, self.C, self.gamma)
+        )
+        seed = int(check_random_state(self.random_state).randint(2**31))
+        return Options(method, "polynomial" if kernel == "poly" else kernel, cost, gamma, seed=seed, **more)
+
+    def _rows(self, X: Any) -> Matrix:
+        check_is_fitted(self)
+        x = _canonical(validate_data(self, X, accept_sparse="csr", dtype=np.double, reset=False))
+        return self.features_.transform(Dataset(x)).astype(np.double) if self.features_ else x
+
+    def _probabilities(self, x: Matrix) -> Array:
+        return self.targets_.class_probabilities(self.classifier_.conditionals(x, self._threads))
+
+    @property
+    def _threads(self) -> int:
+        return thread_count(self.n_jobs)
+
+
+class HSVM(_MultilabelEstimator):
+    """An SVM at each node, trained on the rows of its parent, and decoded from the top down.
+
+    Parameters
+    ----------
+    taxonomy : path, Taxonomy, mapping from child to parent, or each node's parent by number (-1 for a root)
+        By default, labels such as `a/b` spell out their own.
+    kernel : "auto", "linear", "rbf", "poly" or "sigmoid"
+    C, gamma : "auto" or float
+        Whatever is "auto" is chosen on the training rows. If all three are, so is the scaling of `X`.
+    n_jobs : int, optional
+        Threads; every core by default. Results do not depend on it.
+    random_state : int, RandomState or None
+        Decides the folds.
+    """
+
+    def __init__(
+        self,
+        taxonomy: Any = None,
+        *,
+        kernel: str = "auto",
+        C: float | str = "auto",
+        gamma: float | str = "auto",
+        n_jobs: int | None = None,
+        random_state: Any = 0,
+    ) -> None:
+        self.taxonomy, self.kernel, self.C, self.gamma = taxonomy, kernel, C, gamma
+        self.n_jobs, self.random_state = n_jobs, random_state
+
+    def fit(self, X: Any, y: Any) -> Self:
+        return self._fit(X, y, self._options("hsvm"))
+
+
+class BSVM(_MultilabelEstimator):
+    """The SVMs of `HSVM`, calibrated by cross-validation, and decoded for the least expected H-loss.
+
+    Parameters
+    ----------
+    costs : "unit", "normalised" or mapping from node to cost, optional
+        The costs to decode for: unit by default, and normalised if `published`.
+    published : bool
+        Calibrate only a slope at each node, as Cesa-Bianchi, Gentile and Zaniboni do.
+
+    The other parameters are those of `HSVM`.
+    """
+
+    def __init__(
+        self,
+        taxonomy: Any = None,
+        *,
+        kernel: str = "auto",
+        C: float | str = "auto",
+        gamma: float | str = "auto",
+        costs: Costs | None = None,
+        published: bool = False,
+        n_jobs: int | None = None,
+        random_state: Any = 0,
+    ) -> None:
+        self.taxonomy, self.kernel, self.C, self.gamma = taxonomy, kernel, C, gamma
+        self.costs, self.published, self.n_jobs, self.random_state = costs, published, n_jobs, random_state
+
+    def fit(self, X: Any, y: Any) -> Self:
+        return self._fit(X, y, self._options("bsvm", costs=self.costs, published=self.published))
+
+
+class HRLS(_MultilabelEstimator):
+    """Online regularised least squares at each node, decoded from the top down.
+
+    Parameters
+    ----------
+    kernel, C, gamma : as in `HSVM`
+        Fixed by default, so that the model is the same however the rows are split between calls.
+        "auto" chooses on the first call's rows.
+    fit_intercept : bool
+        Append a constant feature. Without it, and with C = 1, this is the published algorithm.
+    selective : bool
+        Store only the rows on which a node is unsure.
+    form : "auto", "primal" or "dual"
+    max_memory : float
+        Megabytes. Rows that would need more are refused, and what was learnt before is kept.
+
+    The other parameters are those of `HSVM`.
+    """
+
+    def __init__(
+        self,
+        taxonomy: Any = None,
+        *,
+        kernel: str = "linear",
+        C: float | str = 1.0,
+        gamma: float | str = "auto",
+        fit_intercept: bool = True,
+        selective: bool = False,
+        form: str = "auto",
+        max_memory: float = 2048,
+        n_jobs: int | None = None,
+        random_state: Any = 0,
+    ) -> None:
+        self.taxonomy, self.kernel, self.C, self.gamma = taxonomy, kernel, C, gamma
+        self.fit_intercept, self.selective, self.form = fit_intercept, selective, form
+        self.max_memory, self.n_jobs, self.random_state = max_memory, n_jobs, random_state
+
+    def fit(self, X: Any, y: Any) -> Self:
+        vars(self).pop("learner_", None)
+        return self.partial_fit(X, y)
+
+    def partial_fit(self, X: Any, y: Any, classes: Any = None) -> Self:
+        """The first call fixes the nodes: the taxonomy's or, without one, those in `y` and `classes`."""
+        x, labels = self._batch(X, y, classes)
+        self.learner_.learn(x, labels, self._threads)
+        return self
+
+    def predict_then_fit(self, X: Any, y: Any, classes: Any = None) -> Array:
+        """Like `partial_fit`, but returns (rows, classes) booleans: each row as predicted just before it."""
+        x, labels = self._batch(X, y, classes)
+        margins = self.learner_.predict_then_learn(x, labels, self._threads)
+        return top_down(self.targets_.forest, margins)[:, self.targets_.nodes]
+
+    def margins(self, X: Any) -> Array:
+        """(rows, classes): x'(A + x x')^-1 b."""
+        x = self._rows(X)
+        return self.learner_.margins(x, self._threads)[:, self.targets_.nodes]
+
+    @property
+    def classifier_(self) -> MultilabelClassifier:  # type: ignore[override]
+        return rls_classifier(self.learner_, self._threads)
+
+    def _batch(self, X: Any, y: Any, classes: Any) -> tuple[Matrix, Array]:
+        if hasattr(self, "learner_"):
+            x, labels = self._rows(X), self.targets_.encode(y)
+            check_consistent_length(x, labels)
+            return x, labels
+        scalings, candidates, labels = self._start(X, y, classes)
+        forest = self.targets_.forest
+        chosen, svm = choose_settings(forest, candidates, labels, self._options("hrls"), self._threads)
+        x, space = candidates[chosen], Space(svm.kernel, svm.cost, self.fit_intercept)
+        self.features_ = scalings[chosen]
+        self.learner_ = OnlineRls(
+            forest, x.shape[1], space, self.selective, self.form, self.max_memory * 2**20
+        )
+        return x, labels
+
+
+def h_loss(
+    y_true: Any,
+    y_pred: Any,
+    taxonomy: Any = None,
+    costs: Costs = "unit",
+    *,
+    depth: int | None = None,
+    sample_weight: Any = None,
+) -> float:
+    """The mean H-loss or, given `depth` (0 for the roots), the part of it that falls there."""
+    forest, truth, predicted = _encoded(y_true, y_pred, taxonomy)
+    charged = node_costs(forest, costs) * (True if depth is None else forest.depths == depth)
+    return float(np.average(losses.first_mistakes(forest, truth, predicted) @ charged, weights=sample_weight))
+
+
+@dataclass(frozen=True)
+class HierarchicalScorer:
+    """A `scoring` for scikit-learn. More is better, so the H-loss is negated.
+
+    `measure` is "h_loss" (which heeds `costs` and `depth`), "precision", "recall", "f1" or "au_prc".
+    `taxonomy` is needed only for an estimator from another library.
+    """
+
+    measure: str = "h_loss"
+    costs: Costs = "unit"
+    depth: int | None = None
+    taxonomy: Any = None
+
+    def __post_init__(self) -> None:
+        if self.measure not in (measures := ("h_loss", *_OVERLAPS, "au_prc")):
+            raise InputError(f"the measure must be one of {', '.join(measures)}, not {self.measure!r}")
+
+    def __call__(self, estimator: Any, X: Any, y: Any) -> float:
+        inner = _innermost(estimator)
+        is_ours = isinstance(inner, _MultilabelEstimator)
+        targets = inner.targets_ if is_ours else Targets.of(y, self.taxonomy, _single_classes(inner, y))
+        if self.measure == "h_loss":
+            return -h_loss(y, estimator.predict(X), targets, self.costs, depth=self.depth)
+        if self.measure in _OVERLAPS:
+            return _OVERLAPS[self.measure](*_encoded(y, estimator.predict(X), targets)[1:])
+        forest = targets.extended(y)
+        probabilities = targets.node_probabilities(estimator.predict_proba(X), forest)
+        return losses.pooled_au_prc(targets.encode(y, forest), probabilities)
+
+
+_OVERLAPS = {
+    "precision": losses.hierarchical_precision,
+    "recall": losses.hierarchical_recall,
+    "f1": losses.hierarchical_f1,
+}
+
+
+def _encoded(y_true: Any, y_pred: Any, taxonomy: Any) -> tuple[Forest, Array, Array]:
+    targets = taxonomy if isinstance(taxonomy, Targets) else Targets.of(y_true, taxonomy)
+    forest = targets.extended(y_true, y_pred)
+    truth, predicted = targets.encode(y_true, forest), targets.encode(y_pred, forest)
+    check_consistent_length(truth, predicted)
+    return forest, truth, predicted
+
+
+def _single_classes(estimator: Any, y: Any) -> Any:
+    return estimator.classes_.tolist() if np.ndim(y) == 1 else None
+
+
+def _innermost(estimator: Any) -> Any:
+    if isinstance(estimator, Pipeline):
+        return _innermost(estimator[-1])
+    return _innermost(estimator.best_estimator_) if hasattr(estimator, "best_estimator_") else estimator
+
+
+def _canonical(x: Matrix) -> Matrix:
+    """Sorted indices with no repeats, in a copy: the caller's matrix is left as it was."""
+    if sparse.issparse(x):
+        x = sparse.csr_array(x, copy=True)
+        x.sum_duplicates()
+    return x
