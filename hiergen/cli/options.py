@@ -17,6 +17,7 @@ _OPTIONS = {
         list[str], "The label column. Repeat it for one column a level, from the top.", "COLUMN"
     ),
     "text": _option(list[str], "A column to read as text. May be repeated.", "COLUMN"),
+    "numeric": _option(list[str], "A column to read as numbers. May be repeated.", "COLUMN"),
     "categorical": _option(list[str], "A column to read as categories. May be repeated.", "COLUMN"),
     "ignore": _option(list[str], "A column to leave out. May be repeated.", "COLUMN"),
     "lists": _option(Literal["path", "set"], "Whether a list of labels is one path or several labels."),

@@ -1,6 +1,7 @@
 """What each column of a table is good for, judged from the training rows."""
 
 import re
+import unicodedata
 from enum import StrEnum
 from typing import Any
 
@@ -21,12 +22,18 @@ class Role(StrEnum):
     CATEGORY = "categories"
     IGNORED = "ignored"
     EMPTY = "left out, as empty"
+    DATE = "left out, as dates"
     ID = "left out, as row ids"
     LEVEL = "left out, as another level of the label"
 
 
 _ID_NAME = re.compile(r"(?i:(.*[\W_])?(id|uuid|key|no|nr|#)\.?|index|idx|row|unnamed: \d+)|.*[a-z]I[dD]")
-_LEVEL_NAME = re.compile(r"label|class|categ|level|parent|target", re.IGNORECASE)
+_LEVEL_NAME = re.compile(r"label|class|categ|level|parent|target|domain|^l\d$", re.IGNORECASE)
+_MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}"
+_DATE = re.compile(
+    rf"(\d{{1,4}}[-/. ]+(\d\d?|{_MONTH})|{_MONTH}\.? \d\d?)[-/., ]+\d{{2,4}}([t ][\d:.+z apm-]+)?"
+)
+_WORD = re.compile(r"(?<!\S)[^\W\d]{2,}(?![\w@-]*[\d@])|[\u3040-\u9fff]")
 _TEXT_NAMES = {"text", "title", "subject", "body", "description"}
 _FLAGS = {"true", "false", "yes", "no", "y", "n", "t", "f", ""}
 _ENOUGH_ROWS = 20  # to tell a pattern from chance
@@ -34,7 +41,12 @@ _ENOUGH_ROWS = 20  # to tell a pattern from chance
 
 def column_roles(dataset: Dataset) -> dict[str, Role]:
     options, names = dataset.options, dataset.inputs.column_names
-    chosen = {Role.TEXT: options.text, Role.CATEGORY: options.categorical, Role.IGNORED: options.ignore}
+    chosen = {
+        Role.TEXT: options.text,
+        Role.NUMBER: options.numeric,
+        Role.CATEGORY: options.categorical,
+        Role.IGNORED: options.ignore,
+    }
     told = {column_key(name): role for role, listed in chosen.items() for name in listed}
     if unknown := told.keys() - set(map(column_key, names)):
         raise InputError(f"{dataset.source}: has no input column {min(unknown)!r}")
@@ -47,20 +59,17 @@ def texts(column: Any) -> list[str]:
 
 
 def categories(column: Any) -> list[str]:
-    return [cell.strip().casefold() for cell in texts(column)]
+    return [unicodedata.normalize("NFKC", cell).strip().rstrip(".").casefold() for cell in texts(column)]
 
 
 def _role(name: str, dataset: Dataset, classes: Array) -> Role:
     column = dataset.column(name)
-    if column_key(name) == "text":
-        return Role.TEXT
-    if _is_prose(column.slice(0, 200)):
+    if column_key(name) == "text" or _is_prose(column.slice(0, 200)):
         return Role.TEXT
     values = numbers.parse(column, dataset.decimal)
     if np.isnan(values).all():
         return Role.EMPTY
-    strays = len(pc.unique(column.filter(np.isinf(values)))) if np.isinf(values).any() else 0
-    if not strays or strays * 9 <= len(np.unique(values[np.isfinite(values)])):
+    if _is_numeric(column, values):
         return _numeric_role(name, values, classes)
     return _verbal_role(name, categories(column), classes)
 
@@ -74,10 +83,18 @@ def _is_prose(sample: Any) -> bool:
     )
 
 
+def _is_numeric(column: Any, values: Array) -> bool:
+    """A few cells that are not numbers are mistakes to report. Many, as in 1, 2, "3+", make categories."""
+    strays = np.isinf(values)
+    if strays.sum() <= min(1 + len(values) // 100, np.isfinite(values).sum() - 1):
+        return True
+    return len(pc.unique(column.filter(strays))) * 9 <= len(np.unique(values[np.isfinite(values)]))
+
+
 def _numeric_role(name: str, values: Array, classes: Array) -> Role:
     if (values != np.round(values)).any():
         return Role.NUMBER
-    if _LEVEL_NAME.search(name) and _is_nested(_codes(values.tolist()), classes):
+    if _LEVEL_NAME.search(name) and _is_level(name, _codes(values.tolist()), classes):
         return Role.LEVEL
     distinct = len(np.unique(values))
     counts_rows = distinct == len(values) >= _ENOUGH_ROWS and (
@@ -89,30 +106,33 @@ def _numeric_role(name: str, values: Array, classes: Array) -> Role:
 
 
 def _verbal_role(name: str, cells: list[str], classes: Array) -> Role:
-    distinct = set(cells)
-    if not distinct <= _FLAGS and _is_nested(_codes(cells), classes):
-        return Role.LEVEL
     filled = [cell for cell in cells if cell]
+    sample, distinct = filled[:: 1 + len(filled) // 1000], set(filled)
+    words = np.mean([len(_WORD.findall(cell)) for cell in sample or [""]])
     seldom_repeats = len(distinct) * 2 > len(filled)
-    words = np.mean([len(re.findall(r"[^\W\d]{2,}(?:\s|$)|[\u3040-\u9fff]", cell)) for cell in filled[:1000]])
-    if (
-        column_key(name) in _TEXT_NAMES
-        or words >= 4
-        or (words > 1.2 and (seldom_repeats or len(distinct) > 100))
-    ):
+    if all(map(_DATE.fullmatch, sample)):
+        return Role.DATE
+    is_sentences = words >= 4 and not _LEVEL_NAME.search(name) and len(distinct) > classes.max() + 1
+    if not (is_sentences or distinct <= _FLAGS) and _is_level(name, _codes(cells), classes):
+        return Role.LEVEL
+    if seldom_repeats and _ID_NAME.fullmatch(name):
+        return Role.ID
+    if column_key(name) in _TEXT_NAMES or words >= 4 or (words > 1.2 and len(distinct) > 100):
         return Role.TEXT
-    if not seldom_repeats or len(filled) < _ENOUGH_ROWS:
-        return Role.ID if seldom_repeats and _ID_NAME.fullmatch(name) else Role.CATEGORY
-    return Role.TEXT if words > 0.8 and not _ID_NAME.fullmatch(name) else Role.ID
+    if not seldom_repeats or (len(filled) < _ENOUGH_ROWS and words < 2):
+        return Role.CATEGORY
+    return Role.TEXT if words > 0.8 else Role.ID
 
 
-def _is_nested(values: Array, classes: Array) -> bool:
-    """Whether the label fixes the value or the value fixes the label, on too many rows for chance."""
+def _is_level(name: str, values: Array, classes: Array) -> bool:
+    """Whether the label fixes the value or the value fixes the label, on too many rows for chance.
+
+    A column named like a level needs fewer rows, and may have exceptions, such as "other" under two parents.
+    """
+    slack, rows_needed = (1.25, 2) if _LEVEL_NAME.search(name) else (1, _ENOUGH_ROWS / 2)
     pairs = len(np.unique(values * len(classes) + classes))
-    counts = values.max() + 1, classes.max() + 1
-    return bool(
-        min(counts) > 1 and pairs == max(counts) and len(values) - pairs >= max(_ENOUGH_ROWS / 2, pairs / 2)
-    )
+    fewer, more = sorted([values.max() + 1, classes.max() + 1])
+    return bool(fewer > 1 and pairs <= slack * more and len(values) - pairs >= max(rows_needed, pairs / 2))
 
 
 def _codes(cells: list[Any]) -> Array:

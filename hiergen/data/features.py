@@ -118,7 +118,9 @@ def fit_features(dataset: Dataset, recipe: str) -> Features:
     features = Features(recipe, blocks, {name: str(role) for name, role in roles.items()})
     if not any(features.names):
         causes = "".join(f"; {line}" for line in features.describe()[1:])
-        raise InputError(f"{dataset.source}: has nothing to learn from{causes}; see --text and --categorical")
+        raise InputError(
+            f"{dataset.source}: has nothing to learn from{causes}; see --text, --numeric and --categorical"
+        )
     return features
 
 

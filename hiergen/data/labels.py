@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from hiergen.data.options import ReadOptions
-from hiergen.tree.taxonomy import Taxonomy, path_separator
+from hiergen.tree.taxonomy import Taxonomy, path_separator, plain
 
 Path = tuple[str, ...]
 
@@ -31,7 +31,11 @@ def lists_are(cells: Iterable[Any]) -> str | None:
 
 def parse(cells: Sequence[Any], options: ReadOptions) -> tuple[list[tuple[str, ...]], Taxonomy | None]:
     """Each row's labels, and the taxonomy that they spell out, if they do."""
-    meanings = {cell: _paths(cell, options) for cell in dict.fromkeys(cells)}
+    first_spelling: dict[Path, Path] = {}
+    meanings = {
+        cell: [first_spelling.setdefault(tuple(map(plain, path)), path) for path in _paths(cell, options)]
+        for cell in dict.fromkeys(cells)
+    }
     names = {cell: tuple("/".join(path) for path in paths) for cell, paths in meanings.items()}
     paths = list(dict.fromkeys(path for paths in meanings.values() for path in paths))
     return [names[cell] for cell in cells], _taxonomy(paths)

@@ -9,22 +9,34 @@ import pyarrow.compute as pc
 
 from hiergen.arrays import Array
 from hiergen.data.dataset import Dataset
+from hiergen.data.options import column_key
 from hiergen.errors import InputError
 
 _MISSING = r"(?i)^(|\?|-+|\.|–|—|n/?a|n\.a\.|#n/a|<na>|nan|null|none|missing|unknown)$"  # noqa: RUF001
-_DECORATION = r"^[\s\pZ]*[$€£¥]?[\s\pZ]*|[\s\pZ]*[%$€£¥]?[\s\pZ]*$"
+_DECORATION = r"^[\s\pZ]+|[\s\pZ]*[%$€£¥][\s\pZ]*|[\s\pZ]+$"
 _GROUPING = {".": r"[,'’\pZ]", ",": r"[.'’\pZ]"}  # noqa: RUF001
-_SAMPLE_ROWS = 200
+_EITHER = r"^[+-]?[1-9]\d{0,2},\d{3}$"
+_SAMPLE_CELLS = 50_000
 
 
 def decimal_mark(dataset: Dataset) -> str:
     """The mark under which more of a table's cells are numbers."""
     if not dataset.is_table:
         return "."
-    sample = dataset.inputs.slice(0, _SAMPLE_ROWS)
-    cells = _stacked([column for column in sample.columns if column.type == pa.string()])
+    options, sample = (
+        dataset.options,
+        dataset.inputs.slice(0, 1 + _SAMPLE_CELLS // dataset.inputs.num_columns),
+    )
+    others = set(map(column_key, ("text", *options.text, *options.categorical, *options.ignore)))
+    columns = (sample[name] for name in sample.column_names if column_key(name) not in others)
+    cells = _stacked([column for column in columns if column.type == pa.string()])
     cells = _bare(cells.filter(pc.match_substring_regex(cells, r"^.{0,20}\d[.,]\d.{0,20}$")))
     point, comma = (pc.sum(pc.match_substring_regex(cells, _pattern(mark))).as_py() or 0 for mark in ".,")
+    if point == comma and (doubtful := cells.filter(pc.match_substring_regex(cells, _EITHER))):
+        raise InputError(
+            f"{dataset.source}: in {doubtful[0].as_py()!r}, the comma may mark decimals or thousands; "
+            "give the decimal mark with --decimal"
+        )
     return "," if comma > point else "."
 
 
@@ -66,7 +78,9 @@ def _pattern(decimal: str) -> str:
 
 
 def _bare(cells: Any) -> Any:
-    return pc.replace_substring(pc.replace_substring_regex(cells, _DECORATION, ""), "\N{MINUS SIGN}", "-")
+    """Without currency signs, and with an accountant's (12) or 12- as -12."""
+    cells = pc.replace_substring(pc.replace_substring_regex(cells, _DECORATION, ""), "\N{MINUS SIGN}", "-")
+    return pc.replace_substring_regex(cells, r"^\(([\d.,]+)\)$|^([\d.,]+)-$", r"-\1\2")
 
 
 def _floats(cells: Any) -> Array:

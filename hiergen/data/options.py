@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from hiergen.archive import stored
+from hiergen.errors import InputError
 
 
 @stored
@@ -10,6 +11,7 @@ from hiergen.archive import stored
 class ReadOptions:
     label: tuple[str, ...] = ()  # one column, or one for each level; by default "label"
     text: tuple[str, ...] = ()
+    numeric: tuple[str, ...] = ()
     categorical: tuple[str, ...] = ()
     ignore: tuple[str, ...] = ()
     lists: str | None = None  # what a list of labels is: a "path" or a "set"
@@ -22,6 +24,12 @@ class ReadOptions:
     # Known once the training file is read, so that later files are read alike:
     columns: tuple[str, ...] = ()
     multilabel: bool = False
+
+    def __post_init__(self) -> None:
+        if self.separator in ("tab", "\\t"):
+            object.__setattr__(self, "separator", "\t")
+        if self.separator and (len(self.separator) > 1 or self.separator in '"\r\n'):
+            raise InputError(f"--separator must be one character, or the word tab, not {self.separator!r}")
 
 
 def column_key(name: str) -> str:

@@ -1,6 +1,7 @@
 """A forest of named categories, as people draw it. Unlike a hierarchy, it is never trimmed."""
 
 import re
+import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -32,6 +33,8 @@ class Taxonomy:
     titles: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
+        if not self.names:
+            raise InputError("the taxonomy is empty")
         object.__setattr__(self, "titles", self.titles or self.names)
 
     @classmethod
@@ -137,9 +140,14 @@ def path_separator(labels: Sequence[str]) -> str | None:
     return max(counts, key=counts.__getitem__) if any(counts.values()) else None
 
 
+def plain(name: str) -> str:
+    """One form for names that look the same: accents composed, and every kind of space an ordinary one."""
+    return " ".join(unicodedata.normalize("NFC", name).split())
+
+
 def _steps(label: str) -> list[str]:
     """The steps of a path. As in LibSVM, "+1" and "1.0" are both 1."""
-    return [_WHOLE.sub(r"\1", step) for step in _STEP.split(label.strip("/ "))]
+    return [_WHOLE.sub(r"\1", step) for step in _STEP.split(plain(label).strip("/ "))]
 
 
 def _unique(names: list[str]) -> tuple[str, ...]:

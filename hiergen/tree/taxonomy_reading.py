@@ -16,25 +16,26 @@ from hiergen.tree.taxonomy import Taxonomy, path_separator
 _NEWICK = re.compile(r"\[[^\]]*\]|:[^,();\[]*|'(?:[^']|'')*'|[(),]|[^\s,():;\[][^,():;\[]*")
 _PARENT = re.compile(r"parent([ _]?(id|name|label|category))?")
 _CHILD = ("child", "child id", "id", "node", "category id", "category", "label", "name")
-_HEADING = re.compile(r"(path|label|level|category|subcategory|l)[ _]?\d?")
+_LEVEL = re.compile(r"(?:level|category|label)[ _]?(\d+)", re.IGNORECASE)
+_HEADING = re.compile(r"path|label|(sub)?category|l\d", re.IGNORECASE)
 _HEAD_ROWS = 10
 
 
 def parse(text: str) -> Taxonomy:
     """Recognise the notation by its shape."""
-    text = re.sub(r"(?m)^#\s.*\n", "", text).strip()
+    text = re.sub(r"\A((# |// |```).*\n)+|```\s*\Z", "", text).strip()
+    lines = text.splitlines(keepends=True)
+    for mark in ",\t;|":
+        if text[:1] not in "([{" and any(map(_is_header, csv.reader(lines[:_HEAD_ROWS], delimiter=mark))):
+            return from_grid(list(csv.reader(lines, delimiter=mark, skipinitialspace=True)))
     if not text:
         raise InputError("the taxonomy is empty")
     if re.match(r'[\[{]\s*["\[{]', text):
         return _from_json(text)
-    if text.startswith("(") and re.search(r";$|^[^\"]*,", text):
+    if text.startswith("(") and text.endswith(";"):
         return _from_newick(text)
     if "\n" not in text or (text.startswith("(") and text.endswith(")")):
         return _from_notation(text)
-    lines = text.splitlines(keepends=True)
-    for mark in ",\t;|":
-        if any(map(_edge_columns, csv.reader(lines[:_HEAD_ROWS], delimiter=mark))):
-            return from_grid(list(csv.reader(lines, delimiter=mark, skipinitialspace=True)))
     if _is_outline(lines):
         return Taxonomy.from_paths(_outline_paths(lines))
     return from_grid(_cells(lines))
@@ -46,9 +47,23 @@ def from_grid(grid: Sequence[Sequence[str]]) -> Taxonomy:
     for place, row in enumerate(rows[:_HEAD_ROWS]):
         if columns := _edge_columns(row):
             return _from_table([[*below, *[""] * len(row)] for below in rows[place + 1 :]], *columns)
-        if all(_HEADING.fullmatch(cell.casefold()) for cell in row if cell):
-            return _from_rows(rows[place + 1 :])
-    return _from_rows(rows)
+        if levels := _level_columns(row):
+            return _from_rows(
+                [[(below + [""] * len(row))[at] for at in levels] for below in rows[place + 1 :]]
+            )
+    return _from_rows(rows[1:] if rows and all(map(_HEADING.fullmatch, rows[0])) else rows)
+
+
+def _is_header(row: Sequence[str]) -> bool:
+    return bool(_edge_columns(row) or _level_columns(row))
+
+
+def _level_columns(header: Sequence[str]) -> list[int]:
+    """The places of columns such as "level 1" and "level 2", from the top down."""
+    levels = sorted(
+        (int(found[1]), at) for at, cell in enumerate(header) if (found := _LEVEL.fullmatch(cell.strip()))
+    )
+    return [at for _, at in levels] if len(levels) > 1 else []
 
 
 def _edge_columns(header: Sequence[str]) -> tuple[int, int, int] | None:
@@ -80,7 +95,7 @@ def _from_rows(rows: list[list[str]]) -> Taxonomy:
 def _filled_down(rows: list[list[str]]) -> Iterator[list[str]]:
     """In a spreadsheet, blank cells at the start of a row repeat those above."""
     path: list[str] = []
-    for row in rows:
+    for row in filter(any, rows):
         indent = next(place for place, cell in enumerate(row) if cell)
         path = path[:indent] + [cell for cell in row if cell]
         yield path

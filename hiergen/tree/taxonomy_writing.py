@@ -19,7 +19,7 @@ def table(tree: Hierarchy, names: Names) -> str:
 def paths(tree: Hierarchy, names: Names) -> str:
     """Steps are parted by " > ", or by tabs where a name could be mistaken for a path."""
     rows = [[names[node] for node in tree.path(leaf)[1:]] for leaf in tree.leaves(tree.root)]
-    if tree.depth == 1 or any(re.search(r'[>"\t\n\r]|^[#(\[{]', name) for name in names):
+    if tree.depth == 1 or any(re.search(r'[>"\t\n\r]|^[#(\[{]|(?i:parent|level)', name) for name in names):
         return to_csv([[f"level {depth + 1}" for depth in range(max(tree.depth, 2))], *rows], "\t")
     return "".join(" > ".join(row) + "\n" for row in rows)
 
