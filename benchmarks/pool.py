@@ -1,0 +1,178 @@
+"""Runs on a real HTCondor pool, started for the purpose: python -m benchmarks.pool [PART ...]"""
+
+import heapq
+import os
+import re
+import sys
+import tempfile
+import time
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import pandas as pd
+
+from hiergen.run.pool.personal import PersonalPool
+from tests.pool.campaign import Campaign
+from tests.pool.harness import finish, jobs_of, launch, queued, result_of, wait_for, write_data
+
+HOURS = 4 * 3600
+PAPER = ["--preset", "paper"]
+
+
+def webkb(scratch: Path) -> None:
+    """A WebKB fold on the pool and on this machine."""
+    search = [*_webkb_fold(scratch), *PAPER, "--population", "30"]
+    _evolve(search, scratch / "local")
+    with _pool(scratch, slots=2):
+        _evolve(search, scratch / "pool", "--backend", "condor")
+    tree, history, test = result = result_of(scratch / "pool")
+    same = result == result_of(scratch / "local")
+    row = [
+        f"`{tree.strip()}`",
+        history.count("\n") - 1,
+        len(jobs_of(scratch / "pool")),
+        f"{test['accuracy']['model']:.4f}",
+        same,
+    ]
+    _table(["Tree", "Generations", "Jobs", "Test accuracy", "Same as local"], [row])
+
+
+def faults(scratch: Path) -> None:
+    """Seeded faults on each pool back end, against a clean local run."""
+    search = [*write_data(scratch), *PAPER, "--population", "12", "--generations", "3", "--batch", "3"]
+    _evolve(search, scratch / "clean")
+    ways = [("condor", False, 64), ("condor", True, 32), ("dagman", True, 26)]
+    rows, total = [], Counter[str]()
+    with _pool(scratch, slots=4):
+        for seed, (backend, transfer, count) in enumerate(ways):
+            campaign = Campaign(scratch / f"campaign{seed}", backend, count, seed)
+            total += (inflicted := campaign.wage(search, transfer, HOURS))
+            time.sleep(10)  # for DAGMan itself to leave
+            same = result_of(campaign.run) == result_of(scratch / "clean")
+            rows.append(
+                [
+                    backend,
+                    transfer,
+                    inflicted.total(),
+                    len(jobs_of(campaign.run)),
+                    same,
+                    len(queued(campaign.run)),
+                ]
+            )
+    _table(["Back end", "Transfer", "Faults", "Jobs", "Same result", "Jobs left"], rows)
+    _table(["Fault", "Times"], [list(pair) for pair in sorted(total.items())])
+
+
+def scale(scratch: Path) -> None:
+    """One generation of 2,000 one-hierarchy jobs, and what the coordinator uses meanwhile."""
+    search = [*write_data(scratch, classes=30), *PAPER, "--population", "2000", "--generations", "0"]
+    run = scratch / "run"
+    with _pool(scratch, slots=2):
+        coordinator = launch("evolve", *search, "--out", run, "--backend", "condor", "--batch", "1")
+        wait_for((run / "jobs/generation-0000/events.log").exists)
+        began, cpu = time.monotonic(), _cpu_seconds(coordinator.pid)
+        wait_for((run / "history.csv").exists, HOURS)
+        seconds, cpu = time.monotonic() - began, _cpu_seconds(coordinator.pid) - cpu
+        peak = re.findall(r"VmHWM:\s*(\d+)", Path(f"/proc/{coordinator.pid}/status").read_text())[0]
+        finish(coordinator)
+    done = sum(stage.name == "generation-0000" and job.state == "done" for stage, job in jobs_of(run))
+    row = [done, f"{seconds:.0f}", int(peak) // 1024, f"{cpu / seconds:.1%}"]
+    _table(["Jobs done", "Seconds", "Coordinator's peak MB", "Share of a core"], [row])
+
+
+def overhead(scratch: Path) -> None:
+    """Worker CPU with default batching on 8 slots against the local run's, and a projection to 100 slots."""
+    data = Path(os.environ["HIERGEN_DATA"]) / "lshtc-blurbs"
+    search = [
+        *_files(data, "svm.gz"),
+        *PAPER,
+        "--svm",
+        "-t 0 -c 10",
+        "--population",
+        "20",
+        "--generations",
+        "2",
+    ]
+    before = os.times()
+    _evolve(search, scratch / "local", "--jobs", "1")
+    local = sum(os.times()[2:4]) - sum(before[2:4])
+    with _pool(scratch, slots=8):
+        _evolve(search, scratch / "pool", "--backend", "condor")
+    jobs = [(stage, job, _job_seconds(stage.text(job, "out"))) for stage, job in jobs_of(scratch / "pool")]
+    workers = sum(seconds for _, _, seconds in jobs)
+    same = result_of(scratch / "pool") == result_of(scratch / "local")
+    row = [f"{local:.0f}", f"{workers:.0f}", f"{workers / local:.2f}", len(jobs), same]
+    _table(["Local CPU s", "Worker CPU s", "Ratio", "Jobs", "Same result"], [row])
+    last = [(stage.sizes[job.task], seconds) for stage, job, seconds in jobs if stage is jobs[-2][0]]
+    rows = [_projection(last, trees) for trees in (sum(size for size, _ in last), 3000)]
+    _table(["Trees", "Jobs", "Longest job, CPU s", "Projected seconds on 100 slots"], rows)
+
+
+def _projection(measured: list[tuple[int, float]], trees: int) -> list[object]:
+    """Jobs like the measured ones, repeated until they hold `trees`, each going to the first free slot."""
+    slots, count = [0.0] * 100, 0
+    left = trees
+    while left > 0:
+        size, seconds = measured[count % len(measured)]
+        heapq.heapreplace(slots, slots[0] + seconds)
+        left, count = left - size, count + 1
+    return [trees, count, f"{max(seconds for _, seconds in measured):.0f}", f"{max(slots):.0f}"]
+
+
+def _webkb_fold(scratch: Path) -> list[object]:
+    """Test on Cornell, validate on Texas, train on the rest."""
+    pages = pd.read_csv(Path(os.environ["HIERGEN_DATA"]) / "webkb" / "pages.csv.gz", keep_default_na=False)
+    parts = pages.pop("university").map({"cornell": "test", "texas": "valid"}).fillna("train")
+    for name, rows in pages.groupby(parts):
+        rows.to_csv(scratch / f"{name}.csv", index=False)
+    return _files(scratch, "csv")
+
+
+def _files(folder: Path, suffix: str) -> list[object]:
+    train, valid, test = (folder / f"{name}.{suffix}" for name in ("train", "valid", "test"))
+    return [train, "--valid", valid, "--test", test]
+
+
+def _evolve(search: list[object], run: Path, *options: str) -> None:
+    finish(launch("evolve", *search, "--out", run, *options), seconds=HOURS)
+
+
+@contextmanager
+def _pool(scratch: Path, slots: int) -> Iterator[None]:
+    pool = PersonalPool(scratch.parent / "pool")
+    pool.start(slots)
+    try:
+        yield
+    finally:
+        pool.stop()
+
+
+def _job_seconds(output: str) -> float:
+    return sum(map(float, re.findall(r"([\d.]+) s of CPU", output)))
+
+
+def _cpu_seconds(pid: int) -> float:
+    fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
+    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+
+
+def _table(headings: list[str], rows: list[list[object]]) -> None:
+    for row in (headings, ["---"] * len(headings), *rows):
+        print("| " + " | ".join(map(str, row)) + " |")
+    print(flush=True)
+
+
+def main(names: list[str] | None = None) -> None:
+    parts = {part.__name__: part for part in (webkb, faults, scale, overhead)}
+    with tempfile.TemporaryDirectory() as scratch:
+        os.environ |= {"HIERGEN_POOL": f"{scratch}/pool", "CONDOR_CONFIG": os.devnull}
+        for name in names or parts:
+            print(f"### {parts[name].__doc__}\n", flush=True)
+            (folder := Path(scratch) / name).mkdir()
+            parts[name](folder)
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])

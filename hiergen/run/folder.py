@@ -1,0 +1,137 @@
+"""The run folder: what a run is, where its files are, and who may write to it."""
+
+import hashlib
+import json
+import shutil
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass, field, replace
+from pathlib import Path
+from typing import Any, Self
+
+from filelock import FileLock, Timeout
+
+from hiergen.errors import HiergenError, InputError
+from hiergen.files import write_text
+
+FORMAT = 1
+
+_MANIFEST, _LOCK = "run.json", ".lock"
+
+
+@dataclass(frozen=True)
+class Manifest:
+    """`run.json`. A session is one `evolve` or `resume`; on DAGMan it outlives the command."""
+
+    fingerprint: str  # of the features, labels and settings
+    sources: dict[str, str]  # the digest of each file that they came from
+    execution: dict[str, Any]
+    identity: str = field(default_factory=lambda: uuid.uuid4().hex)
+    session: int = 0
+    clock: float = 0.0  # when the run would have begun, had it never been stopped
+    finished: bool = False
+    stopped: str | None = None  # why the last session ended early
+    format: int = FORMAT
+
+
+class RunFolder:
+    def __init__(self, path: Path) -> None:
+        self.path = path.resolve()
+        self.state = self.path / "state"
+        self.jobs = self.path / "jobs"
+        self.dag = self.path / "dag"
+        self.inputs = self.state / "inputs.npz"
+        self.cancellation = self.state / "cancelled"
+
+    @classmethod
+    def open(cls, path: Path) -> Self:
+        if not (folder := cls(path)).exists():
+            raise InputError(f"{path}: not a run folder; `hiergen evolve --out` makes one")
+        return folder
+
+    def exists(self) -> bool:
+        return (self.path / _MANIFEST).is_file()
+
+    @property
+    def manifest(self) -> Manifest:
+        path = self.path / _MANIFEST
+        try:
+            fields = json.loads(path.read_bytes())
+            if fields["format"] == FORMAT:
+                return Manifest(**fields)
+        except (ValueError, LookupError, TypeError):
+            raise InputError(f"{path}: damaged, or not a hiergen file") from None
+        raise InputError(f"{path}: in format {fields['format']}, but this hiergen reads format {FORMAT}")
+
+    def write(self, manifest: Manifest) -> None:
+        write_text(self.path / _MANIFEST, json.dumps(asdict(manifest), indent=2) + "\n")
+
+    def update(self, **changes: Any) -> None:
+        self.write(replace(self.manifest, **changes))
+
+    @property
+    def tag(self) -> str:
+        """Marks this run's jobs in the queue. A copy of the folder is another run."""
+        return hashlib.sha256(self.manifest.identity.encode() + bytes(self.path)).hexdigest()[:16]
+
+    @property
+    def records(self) -> list[dict[str, Any]]:
+        """One for each finished generation."""
+        journal = self.path / "journal.jsonl"
+        return [json.loads(line) for line in journal.read_bytes().splitlines()] if journal.exists() else []
+
+    def make(self) -> None:
+        """Create the folder, unless it holds files that are not a run's."""
+        self.path.mkdir(parents=True, exist_ok=True)
+        if not self.exists() and not (self.path / _LOCK).exists() and any(self.path.iterdir()):
+            raise InputError(f"{self.path}: holds other files; give --out a new or empty folder")
+
+    def clear(self) -> None:
+        """Delete the run, and leave any file that its owner put beside it."""
+        for name in ("summary.json", "tree.txt", "history.csv", "journal.jsonl", "report.html", "model.npz"):
+            (self.path / name).unlink(missing_ok=True)
+        for folder in (self.state, self.jobs, self.dag):
+            shutil.rmtree(folder, ignore_errors=True)
+
+    @contextmanager
+    def locked(self, patience: float = 1) -> Iterator[None]:
+        """The system frees the lock when its holder dies, however it dies."""
+        try:
+            lock = FileLock(self.path / _LOCK).acquire(patience)
+        except Timeout:
+            raise Busy(f"{self.path}: another hiergen is working on this run") from None
+        with lock:
+            yield
+
+    def is_locked(self) -> bool:
+        try:
+            with self.locked(patience=0):
+                return False
+        except Busy:
+            return True
+        except PermissionError:  # someone else's run
+            return False
+
+    def check_not_cancelled(self) -> None:
+        if self.cancellation.exists():
+            raise HiergenError("the run was cancelled")
+
+    def check_sources(self) -> None:
+        """The run has its own copy of the data, so a file may go away, but it may not say something else."""
+        for name, digest in self.manifest.sources.items():
+            if Path(name).is_file() and digest_of(Path(name)) != digest:
+                raise InputError(
+                    f"{name} has changed since this run began; restore it to finish the run as it was,"
+                    " or start again with `hiergen evolve --overwrite`"
+                    + (", or name it with --site if only [site] changed" if name.endswith(".toml") else "")
+                )
+
+
+class Busy(HiergenError):
+    """Another coordinator has the run."""
+
+
+def digest_of(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

@@ -1,0 +1,164 @@
+"""Starting and resuming a run that lives in a folder."""
+
+import os
+import shlex
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+from hiergen import archive
+from hiergen.errors import HiergenError, InputError
+from hiergen.parallel import thread_count
+from hiergen.run.coordinator import Backend, coordinate
+from hiergen.run.execution import Execution, read_site
+from hiergen.run.folder import Manifest, RunFolder, digest_of
+from hiergen.run.journal import DiskJournal
+from hiergen.run.local import LocalBackend
+from hiergen.run.pool import dagman, handover
+from hiergen.run.pool.backend import PoolBackend
+from hiergen.run.pool.cancelling import withdraw
+from hiergen.run.progress import Progress
+from hiergen.run.results import write_results
+from hiergen.run.study import Inputs
+
+_STEP_PATIENCE = 120  # seconds; the command that submitted the DAG may still hold the lock
+
+
+def start(
+    path: Path, inputs: Inputs, execution: Execution, sources: Sequence[Path] = (), overwrite: bool = False
+) -> bool:
+    """Run a search in `path`, or continue the very same one. True if its results are now written."""
+    folder = RunFolder(path)
+    handover.check_ready(folder, execution)
+    folder.make()
+    with folder.locked():
+        _establish(folder, inputs, execution, sources, overwrite)
+        return _begin_session(folder, inputs, execution)
+
+
+def resume(path: Path, changes: dict[str, Any], site: str | None = None) -> bool:
+    """Continue a run, with `changes` to its execution. True if its results are now written."""
+    folder = RunFolder.open(path)
+    with folder.locked():
+        if site:  # a file named here may have been edited on purpose; only its [site] table is read again
+            changes = changes | {"site": read_site(site)}
+            edited = str(Path(site).resolve())
+            folder.update(sources={k: v for k, v in folder.manifest.sources.items() if k != edited})
+        folder.check_sources()
+        if folder.manifest.finished:
+            return True
+        execution = Execution(**folder.manifest.execution | changes)
+        handover.check_ready(folder, execution)
+        return _begin_session(folder, _stored_inputs(folder), execution)
+
+
+def step(path: Path) -> bool:
+    """What DAGMan calls between two rounds of jobs. True once the run has finished."""
+    folder = RunFolder.open(path)
+    with folder.locked(_STEP_PATIENCE), _accounting(folder):
+        folder.check_not_cancelled()
+        return _advance(folder, _stored_inputs(folder), Execution(**folder.manifest.execution), Progress())
+
+
+def _establish(
+    folder: RunFolder, inputs: Inputs, execution: Execution, sources: Sequence[Path], overwrite: bool
+) -> None:
+    draft = folder.path / ".inputs.npz"
+    try:
+        archive.save(draft, inputs)
+        digests = {str(source.resolve()): digest_of(source) for source in sources if source.is_file()}
+        manifest = Manifest(digest_of(draft), digests, execution.model_dump(exclude={"dry_run"}))
+        if overwrite or not folder.exists():
+            _replace_run(folder, manifest)
+        elif folder.manifest.fingerprint == manifest.fingerprint:
+            folder.update(sources=digests)
+        else:
+            raise InputError(
+                f"{folder.path}: holds a run with other data or settings;"
+                " give --out another folder, or replace that run with --overwrite"
+            )
+        folder.state.mkdir(exist_ok=True)
+        draft.replace(folder.inputs)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def _replace_run(folder: RunFolder, manifest: Manifest) -> None:
+    if folder.exists():
+        with suppress(InputError):  # a damaged run can be replaced too
+            withdraw(folder)
+            folder.update(fingerprint="", finished=False)  # half deleted, it must not pass for whole
+    folder.clear()
+    folder.write(manifest)
+
+
+def _stored_inputs(folder: RunFolder) -> Inputs:
+    if not folder.inputs.exists() or digest_of(folder.inputs) != folder.manifest.fingerprint:
+        raise InputError(f"{folder.inputs}: missing or changed; repeat the `hiergen evolve` command")
+    return archive.load(folder.inputs, Inputs)
+
+
+def _begin_session(folder: RunFolder, inputs: Inputs, execution: Execution) -> bool:
+    if folder.manifest.finished:
+        return True
+    run = shlex.quote(os.path.relpath(folder.path))
+    with Progress() as progress:
+        if execution.dry_run:
+            place = handover.rehearse(folder, inputs.study, execution)
+            progress.say(f"Nothing was submitted. The files are in {place}.")
+            return False
+        if not handover.take_over(folder, execution):
+            progress.say(f"DAGMan is still working on this run. Follow it with: hiergen status {run}")
+            return False
+        _open_session(folder, execution)
+        with _accounting(folder, f"Continue with: hiergen resume {run}"):
+            if _advance(folder, inputs, execution, progress):
+                return True
+            cluster = dagman.submit(folder, execution.site)
+        progress.say(f"Submitted as DAG {cluster}; you can log out. Follow it with: hiergen status {run}")
+        return False
+
+
+def _open_session(folder: RunFolder, execution: Execution) -> None:
+    records = folder.records
+    folder.cancellation.unlink(missing_ok=True)
+    folder.update(
+        execution=execution.model_dump(exclude={"dry_run"}),
+        session=folder.manifest.session + 1,
+        clock=time.time() - (records[-1]["seconds"] if records else 0),
+        stopped=None,
+    )
+
+
+def _advance(folder: RunFolder, inputs: Inputs, execution: Execution, progress: Progress) -> bool:
+    backend: Backend = (
+        LocalBackend(thread_count(execution.jobs), progress)
+        if execution.backend == "local"
+        else PoolBackend(folder, inputs.study, execution, progress)
+    )
+    try:
+        outcome, records = coordinate(inputs.study, backend, DiskJournal(folder), progress)
+    except dagman.Deferred:
+        return False
+    write_results(folder.path, inputs, outcome, records)
+    folder.update(finished=True)
+    handover.tidy(folder)
+    return True
+
+
+@contextmanager
+def _accounting(folder: RunFolder, advice: str = "") -> Iterator[None]:
+    """Leave word of why a session stopped, for whoever comes back to it."""
+    try:
+        yield
+    except (Exception, KeyboardInterrupt) as error:
+        interrupted = isinstance(error, KeyboardInterrupt)
+        with suppress(OSError):  # the disk may be full
+            folder.update(stopped="interrupted" if interrupted else str(error) or type(error).__name__)
+        if interrupted:
+            Progress().say(f"Interrupted. {advice}")
+        if isinstance(error, OSError):
+            raise HiergenError(f"{error.filename or folder.path}: {error.strerror}. {advice}") from error
+        raise

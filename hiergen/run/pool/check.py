@@ -1,0 +1,46 @@
+"""One small job that shows whether a pool is ready for a run."""
+
+import shutil
+import tempfile
+from pathlib import Path
+
+from hiergen import archive
+from hiergen.errors import HiergenError
+from hiergen.run.execution import Execution, Site
+from hiergen.run.folder import Manifest, RunFolder
+from hiergen.run.pool.condor import Follower
+from hiergen.run.pool.handover import check_ready
+from hiergen.run.pool.jobs import Job
+from hiergen.run.pool.rendering import Needs
+from hiergen.run.pool.stage import Stage
+from hiergen.run.pool.supervisor import Supervisor
+from hiergen.run.progress import Progress
+from hiergen.worker.tasks import PROBE, CheckTask
+
+
+def check_pool(site: Site, place: Path) -> Job:
+    """Run the job from a new folder in `place`, which is kept only if something went wrong."""
+    site = site.model_copy(update={"retries": 0})
+    execution = Execution(backend="condor", site=site)
+    check_ready(RunFolder(place), execution)
+    folder = RunFolder(Path(tempfile.mkdtemp(prefix="hiergen-check-", dir=place)))
+    folder.write(Manifest("", {}, execution.model_dump()))
+    needs = Needs([PROBE], site.memory_mb or 1024, site.disk_mb or 2048)
+    supervisor = Supervisor(_stage(folder), site, needs.memory_mb, 0, Progress(verbose=False))
+    Follower(folder, supervisor, needs, site, warn=_refuse).complete()
+    shutil.rmtree(folder.path)
+    return next(iter(supervisor.stage.jobs.values()))
+
+
+def _stage(folder: RunFolder) -> Stage:
+    stage = Stage(folder.jobs / "prepare")
+    stage.path.mkdir(parents=True)
+    folder.state.mkdir()
+    (folder.state / PROBE).write_text("hello")
+    archive.save(stage.task_file(0), CheckTask())
+    stage.sizes = [0]
+    return stage
+
+
+def _refuse(reason: str) -> None:
+    raise HiergenError(reason)

@@ -1,0 +1,71 @@
+"""Seeing a stage through by leaving its jobs to DAGMan, which calls the coordinator again when they end."""
+
+import os
+import sys
+import time
+from contextlib import chdir
+from pathlib import Path
+
+from hiergen.run.execution import Site
+from hiergen.run.folder import RunFolder
+from hiergen.run.pool import schedd
+from hiergen.run.pool.jobs import Job
+from hiergen.run.pool.rendering import Needs, render, write_submission
+from hiergen.run.pool.stage import Stage
+from hiergen.run.pool.supervisor import Supervisor
+
+MORE = 75  # the exit code of a step that has written more jobs
+
+
+class Deferred(Exception):
+    """The next jobs are written, and this process has nothing to wait for."""
+
+
+def complete(folder: RunFolder, supervisor: Supervisor, needs: Needs, site: Site) -> None:
+    """Called only while none of the run's jobs is in the queue."""
+    supervisor.write_off(queued=())
+    supervisor.review()
+    while supervisor.awaits_files:
+        time.sleep(0.5)
+        supervisor.review()
+    if jobs := supervisor.next_jobs():
+        write_submission(supervisor.stage, jobs, needs, site, folder.tag, for_dag=True)
+        write_jobs(folder.dag, supervisor.stage, jobs, site)
+        raise Deferred
+
+
+def write_jobs(place: Path, stage: Stage, jobs: list[Job], site: Site) -> None:
+    place.mkdir(exist_ok=True)
+    _forget(place, "jobs.dag")
+    render("jobs.dag", place / "jobs.dag", site, stage=stage.name, jobs=jobs)
+
+
+def write_evolution(place: Path, site: Site) -> Path:
+    _forget(place, "evolution.dag")
+    render("dagman.config", place / "dagman.config", site)
+    render("step.sh", place / "step.sh", site, python=sys.executable, more=MORE)
+    return render("evolution.dag", place / "evolution.dag", site)
+
+
+def submit(folder: RunFolder, site: Site) -> int:
+    dag = write_evolution(folder.dag, site)
+    # DAGMan is found on the path, and finds its own tools there; a personal pool's are not on it yet.
+    os.environ["PATH"] = os.pathsep.join([os.environ.get("PATH", os.defpath), schedd.bindings().param["BIN"]])
+    with chdir(folder.dag):
+        description = schedd.describe_dag(dag.name)
+    description["MY.HiergenRun"] = f'"{folder.tag}"'
+    if site.credentials:
+        description["MY.SendCredential"] = "true"
+    return schedd.submit(description, folder.dag, site.credentials)
+
+
+def is_queued(folder: RunFolder) -> bool:
+    """Whether the DAG is waiting or running. One that is held will not go on by itself."""
+    dag = f"{schedd.of_run(folder.tag)} && HiergenStage is undefined && (JobStatus == 1 || JobStatus == 2)"
+    return bool(schedd.query(dag, ["ClusterId"], patience=5))
+
+
+def _forget(place: Path, dag: str) -> None:
+    """DAGMan would take the logs and lock of the last DAG of this name for an unfinished run."""
+    for leftover in place.glob(f"{dag}.*"):
+        leftover.unlink()

@@ -1,0 +1,69 @@
+"""What must be settled with a pool before a session begins, and after a run ends."""
+
+import shutil
+from pathlib import Path
+
+from hiergen.errors import HiergenError, InputError
+from hiergen.run.execution import Execution
+from hiergen.run.folder import RunFolder
+from hiergen.run.pool import dagman, schedd
+from hiergen.run.pool.cancelling import withdraw
+from hiergen.run.pool.housekeeping import prune
+from hiergen.run.pool.jobs import Job
+from hiergen.run.pool.rendering import write_submission
+from hiergen.run.pool.sizing import estimate_needs
+from hiergen.run.pool.stage import Stage
+from hiergen.search.study import Study
+from hiergen.worker.tasks import MEMO, PROBLEM, STUDY
+
+
+def check_ready(folder: RunFolder, execution: Execution) -> None:
+    if execution.backend == "local":
+        return
+    name, site = str(folder.path), execution.site
+    if "$$" in name or not name.isprintable():
+        raise InputError(f"{name!r}: HTCondor cannot work in a folder whose path has $$ or a line break")
+    if site.templates and not Path(site.templates).is_dir():
+        raise InputError(f"templates: {site.templates} is not a folder")
+    if not execution.dry_run:
+        schedd.check_reachable()
+
+
+def take_over(folder: RunFolder, execution: Execution) -> bool:
+    """Make the queue fit for a new session. False if DAGMan has the run, and should keep it."""
+    before = Execution(**folder.manifest.execution)
+    if before.backend == "dagman" and folder.dag.exists() and schedd.has_pool() and dagman.is_queued(folder):
+        if execution != before:
+            raise HiergenError(
+                "DAGMan is still working on this run; `hiergen cancel` it to change how it runs"
+            )
+        return False
+    can_adopt = before.backend == execution.backend == "condor" and before.site == execution.site
+    if not can_adopt:
+        withdraw(folder)
+    return True
+
+
+def rehearse(folder: RunFolder, study: Study, execution: Execution) -> Path:
+    """Render what each kind of stage would submit. How many jobs a generation gets is known only later."""
+    place, site, for_dag = folder.path / "dry-run", execution.site, execution.backend == "dagman"
+    shutil.rmtree(place, ignore_errors=True)
+    for name, inputs in {"conclude": [PROBLEM], "generation": [PROBLEM, MEMO], "prepare": [STUDY]}.items():
+        (place / name).mkdir(parents=True)
+        needs = estimate_needs(study, site, inputs, folder.inputs.stat().st_size)
+        stage, jobs = Stage(place / name), [Job(0, 1, needs.memory_mb, submission=1, session=1)]
+        write_submission(stage, jobs, needs, site, folder.tag, for_dag)
+    if for_dag:
+        dagman.write_jobs(place / "dag", stage, jobs, site)
+        dagman.write_evolution(place / "dag", site)
+    return place
+
+
+def tidy(folder: RunFolder) -> None:
+    """Keep of a finished run's state only what replaying a job needs."""
+    prune(folder)
+    needed = (STUDY, PROBLEM, folder.inputs.name) if folder.jobs.exists() else (folder.inputs.name,)
+    shutil.rmtree(folder.state / "cache", ignore_errors=True)
+    for path in folder.state.iterdir():
+        if path.name not in needed:
+            path.unlink()

@@ -1,0 +1,124 @@
+"""One job, as the event log tells its story, and that story in plain words."""
+
+import errno
+import re
+import signal
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+_MEMORY_HOLDS = {(34, 0), (34, 102), (21, 102), (26, 102)}
+_HOLDS = {
+    1: "someone put it on hold",
+    3: "a policy expression put it on hold",
+    6: "its program could not be started",
+    7: "its output file could not be opened; without a shared disk, set transfer = true",
+    12: "its output could not be sent back",
+    13: "its input could not be sent to the node",
+    14: "the node cannot see the run folder; without a shared disk, set transfer = true",
+    21: "the node's policy stopped it",
+    26: "the site's policy stopped it",
+    46: "it ran for longer than the site allows; lower job_seconds or --batch",
+    47: "it ran for longer than the site allows; lower job_seconds or --batch",
+}
+
+
+@dataclass
+class Story:
+    """What the event log says of a job."""
+
+    id: str | None = None
+    state: Literal["waiting", "running", "held", "ended"] = "waiting"
+    since: float = 0.0
+    host: str | None = None
+    starts: int = 0
+    seconds: float = 0.0  # on a node, the last time it ran
+    memory_mb: int = 0
+    exit_code: int | None = None
+    trouble: str | None = None
+    out_of_memory: bool = False
+
+    def hear(self, event: Any) -> None:
+        match event.type.name:
+            case "SUBMIT":
+                self.id = f"{event.cluster}.{event.proc}"
+                self._enter("waiting", event)
+            case "EXECUTE":
+                self.starts += 1
+                self.host = event.get("SlotName") or event.get("ExecuteHost")
+                self._enter("running", event)
+            case "IMAGE_SIZE":
+                self.memory_mb = max(self.memory_mb, event.get("MemoryUsage", 0))
+            case "JOB_EVICTED" | "JOB_RECONNECT_FAILED" | "SHADOW_EXCEPTION" if self.state == "running":
+                self._enter("waiting", event)
+            case "JOB_HELD":
+                self._hold(
+                    event.get("HoldReasonCode"), event.get("HoldReasonSubCode"), event.get("HoldReason")
+                )
+                self._enter("held", event)
+            case "JOB_RELEASED":
+                self.trouble, self.out_of_memory = None, False
+                self._enter("waiting", event)
+            case "JOB_ABORTED":
+                self.trouble = self.trouble or f"it was removed from the queue ({event.get('Reason')})"
+                self._enter("ended", event)
+            case "JOB_TERMINATED":
+                self._terminate(event.get("ReturnValue"), event.get("TerminatedBySignal"))
+                self._enter("ended", event)
+
+    def _enter(self, state: Literal["waiting", "running", "held", "ended"], event: Any) -> None:
+        if self.state == "running":
+            self.seconds = event.timestamp - self.since
+        self.state, self.since = state, event.timestamp
+
+    def _hold(self, code: int, subcode: int, reason: str | None) -> None:
+        """Sites number their own limits as they like, so the wording counts too."""
+        self.out_of_memory = (code, subcode) in _MEMORY_HOLDS or (
+            code in (3, 21, 26, 34) and bool(re.search("memory", reason or "", re.IGNORECASE))
+        )
+        if self.out_of_memory:
+            meaning = "it used more memory than it asked for"
+        elif code in (12, 13) and subcode in (errno.ENOSPC, errno.EDQUOT):
+            meaning = "a disk is full"
+        else:
+            meaning = _HOLDS.get(code, "HTCondor put it on hold")
+        self.trouble = f"{meaning} ({reason})"
+
+    def _terminate(self, exit_code: int | None, killer: int | None) -> None:
+        self.exit_code = exit_code
+        self.out_of_memory = killer == signal.SIGKILL  # how the kernel ends a process that has too much
+        if killer:
+            self.trouble = f"it was killed by signal {killer} ({signal.strsignal(killer)})"
+        elif exit_code:
+            self.trouble = f"it exited with code {exit_code}"
+
+
+@dataclass
+class Job:
+    """One attempt at one task. All but the story is kept in the stage's ledger."""
+
+    task: int
+    attempt: int
+    memory_mb: int
+    submission: int
+    session: int
+    fault: str | None = None  # the coordinator's verdict, once it has given up on this job
+    story: Story = field(default_factory=Story)
+
+    @property
+    def name(self) -> str:
+        return f"{self.task}-{self.attempt}"
+
+    @property
+    def trouble(self) -> str | None:
+        return self.fault or self.story.trouble
+
+    @property
+    def state(self) -> str:
+        """waiting, running, held, done or failed"""
+        if self.fault or (self.story.state == "ended" and self.story.trouble):
+            return "failed"
+        return "done" if self.story.state == "ended" else self.story.state
+
+    @property
+    def is_live(self) -> bool:
+        return self.state not in ("done", "failed")

@@ -1,0 +1,85 @@
+"""A stage is the tasks that can run at once: the tuning, one generation, or the final fit.
+
+Its folder is its whole state: the tasks, a ledger of the jobs that were submitted for them, and HTCondor's
+event log. Any process can read it, which is how `resume` adopts jobs and how `status` needs no schedd.
+"""
+
+import json
+from pathlib import Path
+from typing import Any, Self
+
+from hiergen.files import write_text
+from hiergen.run.pool import schedd
+from hiergen.run.pool.jobs import Job, Story
+
+_LEDGER = "ledger.json"
+
+
+class Stage:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.name = path.name
+        self.log = path / "events.log"
+        ledger = json.loads((path / _LEDGER).read_bytes()) if (path / _LEDGER).exists() else {}
+        self.sizes: list[int] = ledger.get("sizes", [])  # the trees in each task
+        self.jobs = {job.name: job for job in (Job(**fields) for fields in ledger.get("jobs", []))}
+        self._by_id: dict[tuple[int, int], Job] = {}
+        self._reader: Any = None
+
+    @classmethod
+    def all_in(cls, jobs: Path) -> list[Self]:
+        stages = [cls(path) for path in stage_folders(jobs)]
+        for stage in stages:
+            stage.catch_up()
+        return stages
+
+    def save(self) -> None:
+        jobs = [
+            {key: value for key, value in vars(job).items() if key != "story"} for job in self.jobs.values()
+        ]
+        write_text(self.path / _LEDGER, json.dumps({"sizes": self.sizes, "jobs": jobs}))
+
+    def task_file(self, task: int) -> Path:
+        return self.path / f"{task}.task"
+
+    def file(self, job: Job, kind: str) -> Path:
+        """The job's `out`, `err` or `result`."""
+        return self.path / f"{job.name}.{kind}"
+
+    def submit_file(self, submission: int) -> Path:
+        return self.path / f"{submission}.sub"
+
+    def text(self, job: Job, kind: str) -> str:
+        path = self.file(job, kind)
+        return path.read_text(errors="replace").strip() if path.exists() else ""
+
+    def catch_up(self) -> set[str]:
+        """Apply the events written since the last call, and return their kinds."""
+        if self._reader is None and self.log.exists():
+            self._reader = schedd.bindings().JobEventLog(str(self.log))
+        kinds = set()
+        for event in schedd.new_events(self._reader) if self._reader else ():
+            kinds.add(event.type.name)
+            if event.type.name == "SUBMIT":
+                self._identify(event)
+            if job := self._by_id.get((event.cluster, event.proc)):
+                job.story.hear(event)
+        return kinds
+
+    def _identify(self, event: Any) -> None:
+        """The submit file, or DAGMan, ends the event's note with the job's name."""
+        if job := self.jobs.get(event.get("LogNotes", "").rpartition(" ")[2]):
+            job.story = Story()
+            self._by_id[event.cluster, event.proc] = job
+
+
+def stage_folders(jobs: Path) -> list[Path]:
+    """In the order that they ran."""
+    generations = sorted(
+        jobs.glob("generation-*"), key=lambda path: (generation_of(path), "pilot" not in path.name)
+    )
+    return [path for path in (jobs / "prepare", *generations, jobs / "conclude") if path.is_dir()]
+
+
+def generation_of(stage: Path) -> int | None:
+    return int(stage.name.split("-")[1]) if stage.name.startswith("generation-") else None

@@ -1,0 +1,126 @@
+"""Judging the jobs of a stage, and deciding which tasks need another. Both pool back ends use this."""
+
+import time
+from collections import defaultdict
+from collections.abc import Container
+from pathlib import Path
+from typing import Any
+
+from hiergen import archive
+from hiergen.errors import HiergenError, InputError
+from hiergen.run.execution import Site
+from hiergen.run.folder import digest_of
+from hiergen.run.pool.jobs import Job
+from hiergen.run.pool.stage import Stage
+from hiergen.run.progress import Progress
+from hiergen.worker.tasks import Result
+from hiergen.worker.version import HOPELESS
+
+_NO_PROGRAM = (126, 127)  # the shell's exit codes
+
+
+class GaveUp(HiergenError):
+    """A task has had all its attempts."""
+
+
+class Supervisor:
+    def __init__(self, stage: Stage, site: Site, memory_mb: int, session: int, progress: Progress) -> None:
+        self.stage = stage
+        self._site = site
+        self._memory_mb = memory_mb
+        self._session = session
+        self._progress = progress
+        self._results: dict[int, Path] = {}
+        self._due: dict[str, float] = {}  # when to stop waiting for the result of a job that ended well
+
+    @property
+    def is_complete(self) -> bool:
+        return len(self._results) == len(self.stage.sizes)
+
+    @property
+    def awaits_files(self) -> bool:
+        return any(job.state == "done" for job in self._unsettled())
+
+    def answer(self, task: int) -> Any:
+        return archive.load(self._results[task], Result).answer
+
+    def review(self) -> None:
+        """Accept the first sound result of each task, even from a job that was given up on."""
+        for job in self._unsettled():
+            if job.is_live or job.task in self._results:
+                continue
+            if (flaw := self._flaw(job)) is None:
+                self._results[job.task] = self.stage.file(job, "result")
+                self._progress.advance(self.stage.sizes[job.task])
+            elif job.fault is None and (job.story.trouble or self._is_overdue(job)):
+                self._fail(job, job.story.trouble or flaw)
+
+    def write_off(self, queued: Container[int], why: str = "it left the queue without a trace") -> None:
+        """Give up on the jobs of every submission that is not `queued`, where the log has not ended them."""
+        self.stage.catch_up()
+        lost = [job for job in self._unsettled() if job.is_live and job.submission not in queued]
+        for job in lost:
+            job.fault = job.story.trouble or why
+        if lost:
+            self.stage.save()
+
+    def next_jobs(self) -> list[Job]:
+        """A job for each task that has no result and no prospect of one. They are in the ledger before they
+        are in the queue, so that no job can exist unknown."""
+        attempts = defaultdict(list)
+        for job in self.stage.jobs.values():
+            attempts[job.task].append(job)
+        submission = 1 + max((job.submission for job in self.stage.jobs.values()), default=0)
+        jobs = [
+            self._attempt(task, attempts[task], submission)
+            for task in range(len(self.stage.sizes))
+            if task not in self._results and all(job.fault for job in attempts[task])
+        ]
+        if jobs:
+            self.stage.jobs |= {job.name: job for job in jobs}
+            self.stage.save()
+        return jobs
+
+    def _unsettled(self) -> list[Job]:
+        return [job for job in self.stage.jobs.values() if job.task not in self._results]
+
+    def _flaw(self, job: Job) -> str | None:
+        path = self.stage.file(job, "result")
+        if not path.exists():
+            return "its result never arrived"
+        try:
+            task = archive.load(path, Result).task
+        except InputError:
+            return "its result is damaged"
+        return None if task == digest_of(self.stage.task_file(job.task)) else "its result is another task's"
+
+    def _is_overdue(self, job: Job) -> bool:
+        """A network disk may show a file some time after the job that wrote it has ended."""
+        return time.monotonic() >= self._due.setdefault(
+            job.name, time.monotonic() + self._site.result_seconds
+        )
+
+    def _fail(self, job: Job, why: str) -> None:
+        last_words = self.stage.text(job, "err").rpartition("\n")[2] if job.story.exit_code else ""
+        job.fault = f"{why}: {last_words}" if last_words else why
+        if job.story.exit_code in _NO_PROGRAM or "No module named" in last_words:
+            job.fault += "; set python to one that the nodes can see and that has hiergen, or container_image"
+        self.stage.save()
+        self._progress.say(f"Job {job.story.id} failed: {job.fault}")
+
+    def _attempt(self, task: int, earlier: list[Job], submission: int) -> Job:
+        recent = [job for job in earlier if job.session == self._session]
+        if recent and (len(recent) > self._site.retries or recent[-1].story.exit_code == HOPELESS):
+            raise GaveUp(self._account(recent))
+        needs = [job.memory_mb * (2 if _ran_out_of_memory(job) else 1) for job in earlier[-1:]]
+        return Job(task, len(earlier) + 1, max([self._memory_mb, *needs]), submission, self._session)
+
+    def _account(self, jobs: list[Job]) -> str:
+        last = jobs[-1]
+        tries = "1 attempt" if len(jobs) == 1 else f"{len(jobs)} attempts"
+        log = self.stage.file(last, "err") if self.stage.text(last, "err") else self.stage.log
+        return f"{self.stage.name}, task {last.task} failed after {tries}: {last.fault}. See {log}"
+
+
+def _ran_out_of_memory(job: Job) -> bool:
+    return job.story.out_of_memory or "MemoryError" in (job.fault or "")

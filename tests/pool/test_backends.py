@@ -1,0 +1,101 @@
+"""One contract for every back end."""
+
+import os
+import shlex
+import subprocess
+
+import pytest
+
+from tests.pool.harness import (
+    hiergen,
+    jobs_of,
+    queued,
+    result_of,
+    wait_for_end,
+    write_data,
+    write_script,
+    write_site,
+)
+
+WAYS = {
+    "local": (["--jobs", "2"], {}),
+    "condor-shared": (["--backend", "condor"], {}),
+    "condor-transfer": (["--backend", "condor", "--batch", "5"], {"transfer": True, "max_idle": 1}),
+    "dagman": (["--backend", "dagman", "--batch", "12"], {"transfer": True}),
+}
+
+
+def blindfolded(folder, hidden):
+    """A Python for which `hidden` is an empty folder, and there is no network."""
+    hide = f'mount -t tmpfs none {hidden} && [ -z "$(ls {hidden})" ] || exit 99'
+    inner = write_script(folder / "inner", hide)
+    return write_script(folder / "python", f'exec unshare --map-root-user --mount --net {inner} "$@"')
+
+
+@pytest.fixture(scope="module", params=WAYS)
+def finished(request, search, tmp_path_factory):
+    folder = tmp_path_factory.mktemp(request.param)
+    run = folder / "runs" / "a,b $(X) 'c'"
+    options, settings = WAYS[request.param]
+    if request.param == "dagman":
+        run = run.with_name("a,b 'c'")
+    if request.param == "condor-transfer":
+        run = run.with_name("a,b c")
+        settings = settings | {"python": blindfolded(folder, run.parent)}
+    hiergen("evolve", *search, "--out", run, *options, "--site", write_site(folder / "site.toml", **settings))
+    if request.param == "dagman":
+        assert "Running" in hiergen("status", run)
+        assert "still working" in hiergen("resume", run, "--backend", "local", succeeds=False)
+    wait_for_end(run)
+    return request.param, run
+
+
+def test_the_result_is_the_same(finished, expected):
+    assert result_of(finished[1]) == expected
+
+
+def test_nothing_is_left_in_the_queue_or_spent_in_the_folder(finished):
+    _, run = finished
+    assert not queued(run)
+    assert not [*run.rglob("*.result"), *run.rglob("memo.npz")]
+    assert hiergen("status", run).startswith("Finished.")
+
+
+def test_heavy_steps_are_jobs_that_keep_their_files(finished):
+    way, run = finished
+    stages = {stage.name.split("-")[0] for stage, _ in jobs_of(run)}
+    assert stages == (set() if way == "local" else {"prepare", "generation", "conclude"})
+    for stage, job in jobs_of(run):
+        assert job.state == "done"
+        assert stage.submit_file(job.submission).exists() and stage.file(job, "err").exists()
+        assert "s of CPU" in stage.text(job, "out")
+
+
+@pytest.mark.parametrize("finished", ["condor-shared"], indirect=True)
+def test_logs_show_a_job_and_a_command_that_replays_it(finished):
+    _, run = finished
+    stage, job = next((stage, job) for stage, job in jobs_of(run) if stage.name == "generation-0001")
+    shown = hiergen("logs", run, job.story.id)
+    assert shown == hiergen("logs", run, "--generation", "1")
+    assert "Hierarchies\n    tree 1: " in shown and job.story.host in shown
+    command = next(line.split(maxsplit=1)[1] for line in shown.splitlines() if "Replay" in line)
+    replayed = subprocess.run(shlex.split(command), capture_output=True, text=True, check=True).stdout
+    assert replayed.splitlines()[1:-1] == stage.text(job, "out").splitlines()[1:-1] != []
+
+
+def test_the_default_search_is_the_same_on_a_pool(tmp_path):
+    search = [*write_data(tmp_path), "--population", "6", "--generations", "1"]
+    hiergen("evolve", *search, "--out", tmp_path / "here")
+    hiergen("evolve", *search, "--out", tmp_path / "there", "--backend", "condor", "--batch", "8")
+    assert result_of(tmp_path / "there") == result_of(tmp_path / "here")
+
+
+def test_jobs_run_in_the_worker_image(search, expected, run, tmp_path, lacking):
+    if not (image := os.environ.get("HIERGEN_TEST_IMAGE")):
+        lacking("HIERGEN_TEST_IMAGE does not name a worker image")
+    site = write_site(
+        tmp_path / "site.toml", transfer=True, container_image=image, extra=["transfer_container = false"]
+    )
+    hiergen("evolve", *search, "--out", run, "--backend", "condor", "--site", site)
+    assert result_of(run) == expected
+    assert all("/opt/hiergen/bin/python3" in stage.text(job, "out") for stage, job in jobs_of(run))
