@@ -4,6 +4,7 @@ import sys
 
 import typer
 
+from hiergen.cli import runs
 from hiergen.errors import HiergenError
 
 app = typer.Typer(
@@ -12,6 +13,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
+runs.register(app)
 
 
 def main() -> None:
