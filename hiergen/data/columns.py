@@ -54,12 +54,10 @@ def column_roles(dataset: Dataset) -> dict[str, Role]:
     return {name: told.get(column_key(name)) or _role(name, dataset, classes) for name in names}
 
 
-def texts(column: Any) -> list[str]:
-    return [cell or "" for cell in column.cast(pa.string()).to_pylist()]
-
-
-def categories(column: Any) -> list[str]:
-    return [unicodedata.normalize("NFKC", cell).strip().rstrip(".").casefold() for cell in texts(column)]
+def categories(dataset: Dataset, column: str) -> list[str]:
+    return [
+        unicodedata.normalize("NFKC", cell).strip().rstrip(".").casefold() for cell in dataset.texts(column)
+    ]
 
 
 def _role(name: str, dataset: Dataset, classes: Array) -> Role:
@@ -71,7 +69,7 @@ def _role(name: str, dataset: Dataset, classes: Array) -> Role:
         return Role.EMPTY
     if _is_numeric(column, values):
         return _numeric_role(name, values, classes)
-    return _verbal_role(name, categories(column), classes)
+    return _verbal_role(name, categories(dataset, name), classes)
 
 
 def _is_prose(sample: Any) -> bool:

@@ -6,8 +6,9 @@ from typing import Any, Self
 
 import numpy as np
 
-from hiergen.arrays import Array
+from hiergen.arrays import Array, Matrix
 from hiergen.data.options import ReadOptions, column_key
+from hiergen.data.terms import count_terms
 from hiergen.errors import InputError
 from hiergen.tree.taxonomy import Taxonomy
 
@@ -23,7 +24,7 @@ class Dataset:
     source: str = "the data"
     places: Array | None = None  # the line on which each row starts, or words that say where it is
     decimal: str = "."
-    lists_ancestors: bool = False  # whether the file names ancestors too, which `labels` leaves out
+    _term_counts: dict[tuple[str, str], Matrix] = field(default_factory=dict, init=False, repr=False)
 
     def __len__(self) -> int:
         return int(self.inputs.shape[0])
@@ -60,31 +61,21 @@ class Dataset:
         if self.labels is None:
             return replace(self, taxonomy=taxonomy)
         deepest = {labels: _deepest(labels, taxonomy) for labels in set(self.labels)}
-        return replace(
-            self,
-            labels=[deepest[labels] for labels in self.labels],
-            taxonomy=taxonomy,
-            lists_ancestors=self.lists_ancestors
-            or any(len(kept) < len(all_) for all_, kept in deepest.items()),
-        )
-
-    def listed_labels(self) -> list[tuple[str, ...]]:
-        """The labels with their ancestors, if the file lists those."""
-        if not (self.lists_ancestors and (taxonomy := self.taxonomy)):
-            return self.labels or []
-        paths = {
-            name: [taxonomy.names[above] for above in taxonomy.path(node)]
-            for name, node in taxonomy.index.items()
-        }
-        return [
-            tuple(dict.fromkeys(name for label in labels for name in paths.get(label, [label])))
-            for labels in self.labels or []
-        ]
+        return replace(self, labels=[deepest[labels] for labels in self.labels], taxonomy=taxonomy)
 
     def column(self, name: str) -> Any:
         if column_key(name) not in self._column_numbers:
             raise InputError(f"{self.source}: has no column {name!r}, which the training rows have")
         return self.inputs.column(self._column_numbers[column_key(name)])
+
+    def term_counts(self, column: str, kind: str) -> Matrix:
+        """Remembered, because fitting, transforming and every recipe all start from them."""
+        if (column, kind) not in self._term_counts:
+            self._term_counts[column, kind] = count_terms(self.texts(column), kind)
+        return self._term_counts[column, kind]
+
+    def texts(self, column: str) -> list[str]:
+        return [cell or "" for cell in self.column(column).cast("string").to_pylist()]
 
     def where(self, row: int) -> str:
         place = f"row {row + 1}" if self.places is None else self.places[row]

@@ -161,8 +161,8 @@ def _text_blocks(dataset: Dataset, column: str, recipe: str) -> Iterator[Block]:
     if recipe == "phrases" and dataset.column(column).nbytes < _SHORT_TEXT * len(dataset):
         kinds.append("letters")
     for kind in kinds:
-        source, counts = Terms.fit(dataset, column, kind)
-        yield Block(source, () if recipe == "raw" else (TfIdf.fit(counts),))
+        source, rows_with = Terms.fit(dataset, column, kind)
+        yield Block(source, () if recipe == "raw" else (TfIdf.of(rows_with, len(dataset)),))
 
 
 def _scaling(values: Matrix, recipe: str) -> tuple[Any, ...]:

@@ -24,8 +24,13 @@ class TfIdf:
     @classmethod
     def fit(cls, counts: Matrix) -> Self:
         counts = sparse.csr_array(counts)
-        rows_with = np.bincount(counts.indices[counts.data > 0], minlength=counts.shape[1])
-        return cls((1 + np.log((1 + counts.shape[0]) / (1 + rows_with))).astype(np.float32))
+        return cls.of(
+            np.bincount(counts.indices[counts.data > 0], minlength=counts.shape[1]), counts.shape[0]
+        )
+
+    @classmethod
+    def of(cls, rows_with: Array, rows: int) -> Self:
+        return cls((1 + np.log((1 + rows) / (1 + rows_with))).astype(np.float32))
 
     def __call__(self, counts: Matrix) -> Matrix:
         counts = counts if sparse.issparse(counts) else sparse.csr_array(counts)

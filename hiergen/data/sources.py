@@ -1,5 +1,6 @@
 """The parts of a row, each as a matrix with the columns that training gave it."""
 
+from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
@@ -29,24 +30,25 @@ class Terms:
     spellings: str  # one a line, which loads much faster than a list
 
     @classmethod
-    def fit(cls, dataset: Dataset, column: str, kind: str) -> tuple[Self, Matrix]:
-        texts = columns.texts(dataset.column(column))
-        counts = terms.count_terms(texts, kind)
+    def fit(cls, dataset: Dataset, column: str, kind: str) -> tuple[Self, Array]:
+        """The terms, and how many rows have each."""
+        counts = dataset.term_counts(column, kind)
         ids, rows = np.unique(counts.indices, return_counts=True)
         if kind in ("pairs", "letters"):
             ids, rows = ids[rows > 1], rows[rows > 1]
         if kind != "tokens":
-            ids = np.sort(ids[np.argsort(-rows, kind="stable")[:MAX_TERMS]])
-        sample = texts[:: 1 + len(texts) // _SPELLING_ROWS]
+            common = np.sort(np.argsort(-rows, kind="stable")[:MAX_TERMS])
+            ids, rows = ids[common], rows[common]
+        sample = dataset.texts(column)[:: 1 + len(dataset) // _SPELLING_ROWS]
         words = terms.spell(ids, sample, kind) if kind in ("tokens", "words") else [""] * len(ids)
-        return cls(column, kind, ids, "\n".join(words)), _compact(counts, ids)
+        return cls(column, kind, ids, "\n".join(words)), rows
 
     @property
     def names(self) -> list[str]:
         return self.spellings.split("\n")[: len(self.ids)]
 
     def __call__(self, dataset: Dataset) -> Matrix:
-        return _compact(terms.count_terms(columns.texts(dataset.column(self.column)), self.kind), self.ids)
+        return _compact(dataset.term_counts(self.column, self.kind), self.ids)
 
 
 @stored
@@ -88,7 +90,7 @@ class Numbers:
     @classmethod
     def fit(cls, dataset: Dataset, names: list[str]) -> tuple[Self, Matrix]:
         values = numbers.read_numbers(dataset, names)
-        medians = np.nanmedian(values, axis=0) if np.isnan(values).any() else np.median(values, axis=0)
+        medians = np.array([np.median(column[~np.isnan(column)]) for column in values.T])
         return cls(names, medians), np.where(np.isnan(values), medians, values)
 
     def __call__(self, dataset: Dataset) -> Matrix:
@@ -123,19 +125,15 @@ class Categories:
 
     @classmethod
     def fit(cls, dataset: Dataset, column: str) -> Self:
-        values, counts = np.unique(
-            np.array(columns.categories(dataset.column(column)), object), return_counts=True
-        )
-        return cls(column, sorted(values[np.argsort(-counts, kind="stable")[:MAX_CATEGORIES]]))
+        common = Counter(columns.categories(dataset, column)).most_common(MAX_CATEGORIES)
+        return cls(column, sorted(value for value, _ in common))
 
     @property
     def names(self) -> list[str]:
         return [f"{self.column}={value}" for value in self.values]
 
     def __call__(self, dataset: Dataset) -> Matrix:
-        places = np.array(
-            [self._index.get(cell, -1) for cell in columns.categories(dataset.column(self.column))]
-        )
+        places = np.array([self._index.get(cell, -1) for cell in columns.categories(dataset, self.column)])
         return _known(np.ones(len(places)), places, np.arange(len(places) + 1), len(self.values))
 
     @cached_property

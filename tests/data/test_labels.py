@@ -87,11 +87,10 @@ def test_an_address_is_one_label(write):
     assert not read_dataset(write("t.jsonl", jsonl(["help@example.com", "sales@example.com"]))).is_multilabel
 
 
-def test_listed_ancestors_are_dropped_and_remembered(write):
+def test_listed_ancestors_are_dropped(write):
     taxonomy = read_taxonomy(write("tree.csv", "parent,child\nall,a\nall,b\na,x\n"))
     dataset = read_dataset(write("t.svm", "a,x 1:1\nb 2:1\n"), taxonomy=taxonomy)
     assert dataset.labels == [("x",), ("b",)]
-    assert dataset.listed_labels() == [("a", "x"), ("b",)]
 
 
 @pytest.mark.parametrize("labels", [["x", "y", "z"], ["a/x", "a/y", "b/z"], ["a > x", "a > y", "b > z"]])

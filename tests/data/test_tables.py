@@ -135,6 +135,13 @@ def test_later_files_match_columns_by_name(write):
         features.transform(*read_chunks(write("few.csv", "a,code\n1,2\n"), train.options))
 
 
+def test_lines_are_counted_through_plain_and_quoted_blocks(write):
+    rows = [f"{n}.5,a\n" for n in range(9000)]
+    rows[5000], rows[8000] = '1,"two\nlines"\n', "oops,b\n"
+    with pytest.raises(InputError, match="line 8004: 'oops'"):
+        content(write("t.csv", "Title\nx,label\n" + "".join(rows)))
+
+
 def test_chunks_keep_every_row_in_order(write):
     path = write("new.csv", "text\n" + "".join(f"row {n}\n" for n in range(9000)) + '""\n')
     chunks = list(read_chunks(path))

@@ -26,7 +26,7 @@ def read(path: Path, options: ReadOptions) -> Iterator[Batch]:
         taxonomy = _taxonomy(kinds[trees[0]]) if trees and options.label == (trees[0],) else None
         lines = _dense(file, list(kinds.values()))
         rows = delimited.rows(path, lines, first, quotechar="'", escapechar="\\")
-        for batch in tables.under_header(path, list(kinds), rows, options):
+        for batch in tables.from_rows(path, list(kinds), rows, options):
             labels = batch.labels and ["" if cell == "?" else cell.strip('"') for cell in batch.labels]
             yield batch._replace(labels=labels, taxonomy=taxonomy)
 

@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
@@ -21,7 +21,9 @@ def read(path: Path, options: ReadOptions) -> Iterator[Batch]:
         if options.sheet and options.sheet not in sheets:
             raise InputError(f"{path}: has no sheet {options.sheet!r}, only {', '.join(map(repr, sheets))}")
         name = options.sheet or max(sheets, key=lambda name: _expected_names(sheets[name], options))
-        yield from tables.from_rows(path, enumerate(_grid(sheets[name]), 1), options)
+        rows = enumerate(_grid(sheets[name]), 1)
+        (_, header), below = tables.find_header(rows, options)
+        yield from tables.from_rows(path, header, chain(below, rows), options)
 
 
 def first_sheet(path: Path) -> list[list[str]]:

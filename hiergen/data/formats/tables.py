@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from itertools import chain, islice
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +21,7 @@ HEAD_ROWS = 30  # the header is among these
 
 Row = tuple[int, list[str]]  # a line number, and cells
 
+_BATCH_CELLS = 2**20
 _LEVEL = re.compile(r"(?:label|level|l|category|cat) ?(\d)")
 
 
@@ -41,27 +42,35 @@ def header_rank(cells: Sequence[str], options: ReadOptions) -> tuple[int, int]:
     """Highest for the header: it has the names that we expect, and more cells than a title has."""
     expected = {column_key(name) for name in ("text", *options.text, *options.columns)}
     found = len(label_columns(cells, options)) + len(expected.intersection(map(column_key, cells)))
-    return found, sum(bool(cell.strip()) for cell in ["unnamed index", *cells[1:]])
+    return found, sum(bool(cell.strip()) for cell in cells[1:]) + bool(cells)  # an index column has no name
 
 
-def from_rows(path: Path, rows: Iterator[Row], options: ReadOptions) -> Iterator[Batch]:
-    """The table in a grid of text, below any title."""
-    head = [row for row in islice(rows, HEAD_ROWS) if row[1]]
-    if head:
-        start = max(range(len(head)), key=lambda place: header_rank(head[place][1], options))
-        header = head[start][1]
-        body = (row for row in chain(head[start + 1 :], rows) if row[1] != header)
-        yield from under_header(path, header, body, options)
+def find_header(rows: Iterator[Row], options: ReadOptions) -> tuple[Row, list[Row]]:
+    """Take the first rows, and return the header among them and those below it. Any above are a title."""
+    head = list(islice(rows, HEAD_ROWS)) or [(1, [])]
+    start = max(range(len(head)), key=lambda place: header_rank(head[place][1], options))
+    return head[start], head[start + 1 :]
 
 
-def under_header(path: Path, header: list[str], rows: Iterable[Row], options: ReadOptions) -> Iterator[Batch]:
+def column_names(path: Path, header: list[str]) -> list[str]:
     names = [name.strip() or f"Unnamed: {place}" for place, name in enumerate(header)]
     if repeated := [key for key, count in Counter(map(column_key, names)).items() if count > 1]:
         raise InputError(f"{path}: two columns are named {repeated[0]!r}")
-    width = len(names)
+    return names
+
+
+def batch_rows(width: int) -> int:
+    return min(BATCH_ROWS, 1 + _BATCH_CELLS // max(width, 1))
+
+
+def from_rows(path: Path, header: list[str], rows: Iterable[Row], options: ReadOptions) -> Iterator[Batch]:
+    """Blank rows and repeats of the header are skipped. In a table of one column, "" is a row."""
+    names, width = column_names(path, header), len(header)
     needed = max((place + 1 for place, name in enumerate(header) if name.strip()), default=0)
-    filled = (row for row in rows if any(map(str.strip, row[1])) or len(row[1]) == width == 1)
-    for batch in batches(filled, min(BATCH_ROWS, 1 + 2**20 // width)):
+    filled = (
+        row for row in rows if (any(map(str.strip, row[1])) or len(row[1]) == width == 1) and row[1] != header
+    )
+    for batch in batches(filled, batch_rows(width)):
         cells: list[str] = []
         for line, row in batch:
             if len(row) != width and (len(row) < needed or any(map(str.strip, row[width:]))):
