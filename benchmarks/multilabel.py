@@ -95,13 +95,17 @@ def curves() -> None:
 
 def regret() -> None:
     forest, x, labels, conditionals = generate("parametric")
+    marks = [1000, 2000, 5000, 10_000, 20_000, 40_000]
 
     def row(name: str, selective: bool) -> list[str]:
         learner = OnlineRls(forest, x.shape[1], Space(Kernel(), intercept=False), selective)
-        reports = stream(learner, x, labels, np.ones(len(forest)), 8000, conditionals, THREADS)
-        return [name, *(f"{report.regret:.0f}" for report in reports), f"{learner.stored.sum():,}"]
+        reports = stream(learner, x, labels, np.ones(len(forest)), 1000, conditionals, THREADS)
+        totals = [report.regret for report in reports if report.rows in marks]
+        rates = np.diff([0, *totals]) / np.diff([0, *marks])
+        cells = (f"{total:.0f} ({rate:.3f})" for total, rate in zip(totals, rates, strict=True))
+        return [name, *cells, f"{learner.stored.sum():,}"]
 
-    header = ["Regret after", *(f"{rows:,} rows" for rows in range(8000, 40_001, 8000)), "Rows stored"]
+    header = ["Regret (and a row, since the last column) after", *(f"{rows:,}" for rows in marks), "Stored"]
     table(header, [row("H-RLS", False), row("Selective H-RLS", True)])
 
 

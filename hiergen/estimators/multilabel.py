@@ -48,7 +48,7 @@ class _MultilabelEstimator(ClassifierMixin, BaseEstimator):
     def margins(self, X: Any) -> Array:
         """(rows, classes): what each node's own machine says, before calibration and decoding."""
         x = self._rows(X)
-        return self.classifier_.machines.margins(x, self._threads)[:, self.targets_.nodes]
+        return self.classifier_.margins(x, self._threads)[:, self.targets_.nodes]
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Minus the H-loss, so that more is better; or accuracy, for single-label `y`."""
@@ -207,7 +207,7 @@ class HRLS(_MultilabelEstimator):
         self.max_memory, self.n_jobs, self.random_state = max_memory, n_jobs, random_state
 
     def fit(self, X: Any, y: Any) -> Self:
-        vars(self).pop("learner_", None)
+        self.__dict__.pop("learner_", None)
         return self.partial_fit(X, y)
 
     def partial_fit(self, X: Any, y: Any, classes: Any = None) -> Self:

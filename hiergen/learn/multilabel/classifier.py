@@ -5,10 +5,12 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from scipy import sparse
 from scipy.special import expit
 
 from hiergen.archive import stored
 from hiergen.arrays import Array, Matrix
+from hiergen.learn.kernels import squared_norms
 from hiergen.learn.multilabel.calibration import Calibration
 from hiergen.learn.multilabel.decoders import bottom_up, top_down
 from hiergen.learn.multilabel.forest import Forest, blocks
@@ -28,6 +30,7 @@ class MultilabelClassifier:
     costs: Array | None  # decode bottom-up for these; without them, top-down
     description: str
     lists_ancestors: bool = True  # or `predict` names only the end of each path
+    unit_rows: bool = False  # scale every row to length 1 first
 
     @cached_property
     def forest(self) -> Forest:
@@ -39,6 +42,9 @@ class MultilabelClassifier:
 
     def multilabels(self, x: Matrix, threads: int = 1) -> Array:
         return self._apply(self._decode, x, threads)
+
+    def margins(self, x: Matrix, threads: int = 1) -> Array:
+        return self.machines.margins(unit_rows(x) if self.unit_rows else x, threads)
 
     def conditionals(self, x: Matrix, threads: int = 1) -> Array:
         """P(node on | parent on)."""
@@ -55,6 +61,11 @@ class MultilabelClassifier:
 
     def _apply(self, finish: Callable[[Array], Array], x: Matrix, threads: int) -> Array:
         def work(rows: slice) -> Array:
-            return finish(self.calibration.log_odds(self.forest, self.machines.margins(x[rows])))
+            return finish(self.calibration.log_odds(self.forest, self.margins(x[rows])))
 
         return np.concatenate(each(work, blocks(x.shape[0] or 1, 2 * BLOCK), threads))
+
+
+def unit_rows(x: Matrix) -> Matrix:
+    lengths = np.sqrt(squared_norms(x))
+    return sparse.diags_array(1 / np.where(lengths > 0, lengths, 1)) @ x

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,9 +16,9 @@ SAMPLE_ROWS = 3000
 SAMPLE_NODES = 100
 
 _STEPS = {"gamma": 2.0, "cost": 3.0}
-_MOST_STEPS = 4
+_MOST_STEPS = 5
 _WITHIN_REACH = 1.1  # a kernel that starts further behind than this is not tuned
-_WORTH_A_STEP = 0.998
+_WORTH_A_STEP = 0.999
 _WORTH_A_KERNEL = 0.99  # a linear model is smaller and faster, so it wins a near tie
 
 Loss = Callable[[Forest, Matrix, Array, SvmOptions], float]
@@ -32,7 +32,7 @@ class Choice(NamedTuple):
 
     @property
     def svm(self) -> SvmOptions:
-        return SvmOptions(Kernel(self.kernel, self.gamma, coef0=1.0), self.cost)
+        return SvmOptions(Kernel(self.kernel, float(self.gamma), coef0=1.0), float(self.cost))
 
 
 def choose(
@@ -62,18 +62,22 @@ def choose(
     return min((climb(start, _axes(start, free), measure) for start in hopeful), key=measure)
 
 
-def climb(choice: Choice, axes: list[str], measure: Callable[[Choice], float]) -> Choice:
-    for axis in axes:
-        start = choice
-        for factor in (_STEPS[axis], 1 / _STEPS[axis]):
-            for _ in range(_MOST_STEPS):
-                step = choice._replace(**{axis: getattr(choice, axis) * factor})
-                if measure(step) >= _WORTH_A_STEP * measure(choice):
-                    break
-                choice = step
-            if choice != start:
-                break
-    return choice
+def climb(start: Choice, axes: list[str], measure: Callable[[Choice], float]) -> Choice:
+    """Step to the best neighbour on a logarithmic grid for as long as that helps."""
+
+    def at(point: Array) -> Choice:
+        moved: Any = {
+            axis: getattr(start, axis) * _STEPS[axis] ** n for axis, n in zip(axes, point, strict=True)
+        }
+        return start._replace(**moved)
+
+    here, steps = np.zeros(len(axes)), [*np.eye(len(axes)), *-np.eye(len(axes))]
+    for _ in range(_MOST_STEPS):
+        best = min((here + step for step in steps), key=lambda point: measure(at(point)), default=here)
+        if measure(at(best)) >= _WORTH_A_STEP * measure(at(here)):
+            break
+        here = best
+    return at(here)
 
 
 def first_guess(candidate: int, x: Matrix, kernel: str) -> Choice:

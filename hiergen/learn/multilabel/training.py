@@ -12,9 +12,10 @@ from scipy import sparse
 
 from hiergen.arrays import Array, Matrix
 from hiergen.errors import InputError
+from hiergen.learn.kernels import squared_norms
 from hiergen.learn.multilabel import svm as node_svms
 from hiergen.learn.multilabel.calibration import Fit, platt_slopes, pooled_platt, uncalibrated
-from hiergen.learn.multilabel.classifier import MultilabelClassifier
+from hiergen.learn.multilabel.classifier import MultilabelClassifier, unit_rows
 from hiergen.learn.multilabel.forest import Forest
 from hiergen.learn.multilabel.hrls import OnlineRls, final_weights
 from hiergen.learn.multilabel.least_squares import Space
@@ -88,9 +89,15 @@ def train_encoded(
     candidates = [x.astype(np.double, copy=False) for x in candidates]
     if options.method == "bsvm":
         _decoding_costs(forest, options)  # so that a bad cost is refused before the work
-    chosen, svm = choose_settings(forest, candidates, labels, options, threads)
+    tried = candidates + _directions(candidates[0], options)
+    chosen, svm = choose_settings(forest, tried, labels, options, threads)
     learn = _train_rls if options.method == "hrls" else _train_svms
-    return chosen, learn(forest, candidates[chosen], labels, svm, options, threads)
+    classifier = learn(forest, tried[chosen], labels, svm, options, threads)
+    if chosen < len(candidates):
+        return chosen, classifier
+    return 0, replace(
+        classifier, unit_rows=True, description=f"{classifier.description}, on rows of length 1"
+    )
 
 
 def choose_settings(
@@ -127,7 +134,7 @@ def _train_svms(
     else:
         machines, held_out = train_svms(forest, x, labels, svm, threads, bool(options.svm), seed)
     if options.method == "hsvm":
-        calibration, costs = uncalibrated(labels.any(axis=0)), None
+        calibration, costs = uncalibrated(labels.max(axis=0)), None
     else:
         calibration, costs = (
             _calibrate(forest, held_out, options).calibration,
@@ -144,11 +151,18 @@ def _train_rls(
     if svm.kernel.kind == "linear" and not options.selective and learner.memory(labels) > learner.budget:
         machines, calibration = (
             final_weights(forest, x, labels, svm.cost, threads),
-            uncalibrated(labels.any(0)),
+            uncalibrated(labels.max(axis=0)),
         )
         return MultilabelClassifier(forest.taxonomy, machines, calibration, None, _describe("H-RLS", svm))
     learner.learn(x, labels, threads)
     return rls_classifier(learner, threads)
+
+
+def _directions(x: Matrix, options: Options) -> list[Matrix]:
+    """One more candidate, where rows differ in length: often only their direction says anything."""
+    squares = squared_norms(x)
+    lengths_differ = ((squares > 0) & (squares < 0.9 * squares.max())).any()
+    return [unit_rows(x)] if lengths_differ and not (options.svm or options.given) else []
 
 
 def _affordable_kernels(forest: Forest, x: Matrix, labels: Array, options: Options) -> list[str]:
