@@ -5,6 +5,7 @@ Loading builds only plain containers, arrays and the dataclasses marked `@stored
 """
 
 import dataclasses
+import hashlib
 import json
 import zipfile
 from pathlib import Path
@@ -53,13 +54,22 @@ def load(path: Path, kind: type[T]) -> T:
     return value
 
 
+def fingerprint(value: object) -> bytes:
+    """Equal for values that would be saved alike."""
+    arrays: dict[str, Array] = {}
+    total = hashlib.sha256(json.dumps(_encode(value, arrays)).encode())
+    for array in arrays.values():
+        total.update(np.ascontiguousarray(array))
+    return total.digest()
+
+
 def _encode(value: Any, arrays: dict[str, Array]) -> Any:
     if isinstance(value, np.generic):
         return value.item()
     if value is None or isinstance(value, int | float | str):
         return value
     if isinstance(value, list):
-        return [_encode(item, arrays) for item in value]
+        return [item if type(item) is int else _encode(item, arrays) for item in value]
     if isinstance(value, tuple):
         return {"tuple": _encode(list(value), arrays)}
     if isinstance(value, dict):
@@ -79,7 +89,7 @@ def _encode(value: Any, arrays: dict[str, Array]) -> Any:
 def _decode(value: Any, arrays: Any) -> Any:
     match value:
         case list():
-            return [_decode(item, arrays) for item in value]
+            return [item if type(item) is int else _decode(item, arrays) for item in value]
         case {"tuple": items}:
             return tuple(_decode(items, arrays))
         case {"dict": items}:

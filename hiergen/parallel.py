@@ -11,10 +11,15 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from typing import TypeVar
 
+import numpy as np
 from threadpoolctl import ThreadpoolController
+
+from hiergen.arrays import Array, Matrix
 
 T = TypeVar("T")
 R = TypeVar("R")
+
+_CHUNK = 256
 
 
 def thread_count(jobs: int | None) -> int:
@@ -26,7 +31,7 @@ def thread_count(jobs: int | None) -> int:
 
 def each(work: Callable[[T], R], items: Iterable[T], threads: int) -> list[R]:
     """`work` done on every item, in order."""
-    if getattr(_thread, "is_worker", False):
+    if getattr(_thread, "is_worker", False):  # the threads are already busy with the outer work
         return [work(item) for item in items]
     with _libraries().limit(limits=1):
         pool = ThreadPoolExecutor(threads, initializer=_become_worker)
@@ -34,6 +39,15 @@ def each(work: Callable[[T], R], items: Iterable[T], threads: int) -> list[R]:
             return list(pool.map(work, items))
         finally:
             pool.shutdown(cancel_futures=True)
+
+
+def in_chunks(work: Callable[[Matrix], Array], x: Matrix, threads: int) -> Array:
+    """`work` done on a few rows at a time, so that its tables stay small."""
+    if x.shape[0] <= _CHUNK:
+        return work(x)
+    return np.concatenate(
+        each(lambda start: work(x[start : start + _CHUNK]), range(0, x.shape[0], _CHUNK), threads)
+    )
 
 
 _thread = threading.local()

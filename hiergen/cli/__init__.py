@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from hiergen.cli import runs
+from hiergen.cli import runs, search
 from hiergen.errors import HiergenError
 
 app = typer.Typer(
@@ -13,6 +13,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
+search.register(app)
 runs.register(app)
 
 

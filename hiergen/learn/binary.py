@@ -16,12 +16,10 @@ from hiergen.arrays import Array, Matrix
 from hiergen.errors import InputError
 from hiergen.learn.kernels import KINDS, Basis
 from hiergen.learn.svm_options import SvmOptions
-from hiergen.parallel import each
 
 KERNEL_BUDGET = 2 * 2**30  # bytes
 
 _NODE = np.dtype([("index", np.intc), ("value", np.double)], align=True)
-_BLOCK = 256
 
 
 class Machine(NamedTuple):
@@ -81,15 +79,7 @@ def _kernel_rows(x: Matrix, options: SvmOptions, threads: int) -> tuple[Array, A
     count = x.shape[0]
     nodes = np.zeros((count, count + 1), _NODE)
     nodes["value"][:, 0] = np.arange(1, count + 1)
-    x = x.astype(np.double, copy=False)
-    basis = Basis(options.kernel, x)
-
-    def fill(start: int) -> None:
-        nodes["value"][start : start + _BLOCK, 1:] = basis(x[start : start + _BLOCK])
-
-    each(fill, range(0, count, _BLOCK), threads)
-    if options.kernel.kind == "rbf":  # exactly 1, as in LibSVM: rounding here would break tied votes
-        np.fill_diagonal(nodes["value"][:, 1:], 1)
+    Basis(options.kernel, x.astype(np.double, copy=False)).gram(threads, out=nodes["value"][:, 1:])
     return nodes, np.arange(count) * (count + 1)
 
 

@@ -8,8 +8,11 @@ from scipy import sparse
 
 from hiergen.archive import stored
 from hiergen.arrays import Array, Matrix
+from hiergen.parallel import each
 
 KINDS = ("linear", "polynomial", "rbf", "sigmoid", "precomputed")  # in the order of LibSVM's -t
+
+_BLOCK = 256
 
 
 @stored
@@ -45,6 +48,7 @@ class Basis:
 
     def __init__(self, kernel: Kernel, rows: Matrix) -> None:
         self.kernel = kernel
+        self._rows = rows
         self._squares = squared_norms(rows)
         self._columns = rows.T.tocsr() if sparse.issparse(rows) else rows.T
 
@@ -52,6 +56,19 @@ class Basis:
         if self.kernel.kind == "precomputed":  # as in LibSVM, feature 0 of a basis row names its column
             return dense(rows[:, dense(self._columns[[0]]).ravel().astype(int)])
         return self.kernel.of_products(product(rows, self._columns), squared_norms(rows), self._squares)
+
+    def gram(self, threads: int, out: Array | None = None) -> Array:
+        """The basis compared with itself."""
+        count = self._rows.shape[0]
+        gram = np.empty((count, count), self._rows.dtype) if out is None else out
+
+        def fill(start: int) -> None:
+            gram[start : start + _BLOCK] = self(self._rows[start : start + _BLOCK])
+
+        each(fill, range(0, count, _BLOCK), threads)
+        if self.kernel.kind == "rbf":  # exactly 1, as in LibSVM: rounding here would break tied votes
+            np.fill_diagonal(gram, 1)
+        return gram
 
 
 def dense(matrix: Matrix) -> Array:

@@ -36,7 +36,7 @@ class SvmOptions:
     tolerance: float = 0.001
     shrinking: bool = True
     cache_megabytes: float = 100.0
-    weights: dict[int, float] = field(default_factory=dict)  # by a child's place among its siblings
+    weights: dict[int, float] = field(default_factory=dict)  # by label: a child's place among its siblings
 
     @classmethod
     def parse(cls, text: str, width: int) -> Self:
@@ -52,6 +52,14 @@ class SvmOptions:
             cache_megabytes=values["-m"],
             weights={int(flag[2:]): value for flag, value in values.items() if re.fullmatch(r"-w.+", flag)},
         )
+
+    def weigh(self, first: int, second: int) -> tuple[float, float]:
+        """The weights of two labels."""
+        return self.weights.get(first, 1), self.weights.get(second, 1)
+
+    def __str__(self) -> str:
+        gamma = "" if self.kernel.kind in ("linear", "precomputed") else f", gamma {self.kernel.gamma:.3g}"
+        return f"{self.kernel.kind} kernel{gamma}, " + (f"nu {self.nu:g}" if self.nu else f"C {self.cost:g}")
 
 
 def read_flags(text: str) -> dict[str, float]:

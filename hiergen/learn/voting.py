@@ -1,35 +1,127 @@
-"""LibSVM's one-against-one vote, down to the order of its sums and the breaking of its ties."""
+"""The paper's classifier: one-against-one LibSVM at every node, down to the order of its sums and its ties."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from math import comb
+from typing import Self
 
 import numpy as np
 from numba import njit
+from scipy import sparse
 
-from hiergen.arrays import Array
+from hiergen.archive import stored
+from hiergen.arrays import Array, Matrix
+from hiergen.errors import InputError
+from hiergen.learn.binary import BinarySolver
+from hiergen.learn.kernels import Basis, Kernel
+from hiergen.learn.machines import stack
+from hiergen.learn.membership import Membership
+from hiergen.parallel import each, in_chunks
+from hiergen.tree.hierarchy import Hierarchy
+
+MOST_CHILDREN = 3_000  # a node has a machine for every pair of them
+
+
+@stored
+@dataclass(frozen=True)
+class VotingTree:
+    tree: Hierarchy
+    kernel: Kernel
+    basis: Matrix
+    coefficients: Matrix  # a line for each pair of siblings, node after node
+    rho: Array
+
+    @classmethod
+    def train(cls, tree: Hierarchy, solver: BinarySolver, x: Matrix, labels: Array, threads: int) -> Self:
+        check_width(tree)
+        membership = Membership(tree, labels)
+        families = ([membership.rows(child) for child in tree.children[node]] for node in tree.inner_nodes)
+
+        def against_later_siblings(job: tuple[list[Array], int]) -> tuple[Matrix, Array]:
+            sides, first = job
+            machines = [
+                solver.solve(sides[first], sides[second], solver.options.weigh(first, second))
+                for second in range(first + 1, len(sides))
+            ]
+            return stack(machines, len(labels))
+
+        jobs = [(sides, first) for sides in families for first in range(len(sides) - 1)]
+        lines, rho = zip(*each(against_later_siblings, jobs, threads), strict=True)
+        return cls(tree, solver.options.kernel, x, sparse.vstack(lines, format="csr"), np.concatenate(rho))
+
+    @property
+    def classes(self) -> tuple[str, ...]:
+        return self.tree.classes
+
+    def predict(self, x: Matrix, threads: int = 1) -> Array:
+        return in_chunks(self._descend, x, threads)
+
+    def probabilities(self, x: Matrix, threads: int = 1) -> Array:
+        raise InputError("a model trained with --preset paper only votes, and has no probabilities")
+
+    def _descend(self, x: Matrix) -> Array:
+        kernel, lines = self._basis(x).T, self.coefficients
+        reached = np.full(x.shape[0], self.tree.root)
+        end = len(self.rho)
+        for node in reversed(self.tree.inner_nodes):
+            children = self.tree.children[node]
+            start = end - comb(len(children), 2)
+            if len(rows := np.flatnonzero(reached == node)):
+                own = np.ascontiguousarray(kernel[:, rows])
+                ballots = _ballots(own, lines.indptr[start:], lines.indices, lines.data, self.rho[start:end])
+                reached[rows] = np.take(children, elect(ballots, len(children), np.arange(len(rows))))
+            end = start
+        return reached
+
+    @cached_property
+    def _basis(self) -> Basis:
+        return Basis(self.kernel, self.basis)
+
+
+def check_width(tree: Hierarchy) -> None:
+    if tree.degree > MOST_CHILDREN:
+        raise InputError(
+            f"a node has {tree.degree:,} children, which one-against-one would give {comb(tree.degree, 2):,}"
+            f" machines; the limit is {MOST_CHILDREN:,} children (see --max-children)"
+        )
 
 
 @njit(nogil=True, cache=True)
-def verdicts(kernel: Array, support: Array, coefficients: Array, rho: float) -> Array:
-    """Whether a machine decides for its positive side, for each column of the (basis, rows) `kernel`."""
+def ballot(kernel: Array, support: Array, coefficients: Array, rho: float) -> Array:
+    """A bit for each column of the (basis, rows) `kernel`, set where a machine decides for its first side."""
     sums = np.zeros(kernel.shape[1])
     for place in range(len(support)):
         values, coefficient = kernel[support[place]], coefficients[place]
         for row in range(len(sums)):
             sums[row] += coefficient * values[row]
-    return sums - rho > 0
+    bits = np.zeros((len(sums) + 7) // 8, np.uint8)
+    for row in range(len(sums)):
+        bits[row >> 3] |= (sums[row] - rho > 0) << (row & 7)
+    return bits
 
 
 @njit(nogil=True, cache=True)
 def elect(ballots: Array, children: int, rows: Array) -> Array:
-    """The child with most votes for each of `rows`; a tie goes to the earlier child.
-
-    `ballots` has a line for each pair (0, 1), (0, 2), ... with one bit a row, set where the first child wins.
-    """
-    votes = np.zeros((children, len(rows)), np.int32)
+    """The child with most votes for each of `rows`, given a ballot for each pair (0, 1), (0, 2), ...
+    A tie goes to the earlier child."""
+    votes = np.zeros((children, len(rows)), np.int16)
+    octets, shifts = (rows >> 3).astype(np.uint32), (rows & 7).astype(np.uint8)
     pair = 0
     for first in range(children):
         for second in range(first + 1, children):
-            for place, row in enumerate(rows):
-                won = ballots[pair, row >> 3] >> (7 - (row & 7)) & 1
-                votes[first, place] += won
-                votes[second, place] += 1 - won
+            bits, firsts, seconds = ballots[pair], votes[first], votes[second]
+            for place in range(len(rows)):
+                won = bits[octets[place]] >> shifts[place] & 1
+                firsts[place] += won
+                seconds[place] += 1 - won
             pair += 1
     return np.array([votes[:, place].argmax() for place in range(len(rows))])
+
+
+@njit(nogil=True, cache=True)
+def _ballots(kernel: Array, starts: Array, support: Array, coefficients: Array, rho: Array) -> Array:
+    ballots = np.empty((len(rho), (kernel.shape[1] + 7) // 8), np.uint8)
+    for pair in range(len(rho)):
+        start, end = starts[pair], starts[pair + 1]
+        ballots[pair] = ballot(kernel, support[start:end], coefficients[start:end], rho[pair])
+    return ballots

@@ -1,14 +1,34 @@
 """What a search is given."""
 
 from dataclasses import dataclass
-from typing import Self
+from math import ceil, sqrt
+from typing import Any, Self
 
 from hiergen.archive import stored
 from hiergen.arrays import Array, Matrix
+from hiergen.errors import InputError
 from hiergen.search.settings import Settings
 from hiergen.tree.hierarchy import Hierarchy
+from hiergen.tree.limits import Limits
 
 UNSEEN = -1  # the label of a row whose class has no training row
+MOST_CLASSES = 20_000  # clustering compares every pair of them
+
+_MOST_EXHAUSTIVE = 8
+_CELLS = 50_000_000
+
+
+@stored
+@dataclass(frozen=True)
+class Examples:
+    x: Matrix
+    labels: Array
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    def take(self, rows: Array) -> Self:
+        return type(self)(self.x[rows], self.labels[rows])
 
 
 @stored
@@ -22,8 +42,8 @@ class Rows:
     def __len__(self) -> int:
         return len(self.labels)
 
-    def take(self, rows: Array) -> Self:
-        return type(self)({name: view[rows] for name, view in self.views.items()}, self.labels[rows])
+    def __getitem__(self, view: str) -> Examples:
+        return Examples(self.views[view], self.labels)
 
 
 @stored
@@ -35,5 +55,44 @@ class Study:
     valid: Rows | None = None
     test: Rows | None = None
     given: Hierarchy | None = None  # the user's taxonomy
-    pinned: tuple[tuple[int, ...], ...] = ()  # the classes of each subtree of `given` that must stay whole
+    pins: tuple[tuple[int, ...], ...] = ()  # the tokens of each subtree of `given` that must stay as it is
     width: int | None = None  # the largest feature index in the training file, if not the number of columns
+    estimator: Any = None  # a scikit-learn classifier to use at every node
+
+    @property
+    def limits(self) -> Limits:
+        return Limits(self.settings.max_children, self.settings.max_depth, self.pins)
+
+    @property
+    def affordable(self) -> int:
+        """The most children for which a node's table of rows by children fits the memory budget."""
+        return max(_CELLS // len(self.train), 16)
+
+    @property
+    def widest(self) -> int:
+        """The most children that a seed's node should have. Past the budget, time asks for far fewer still."""
+        count = len(self.classes)
+        return min(
+            self.settings.max_children or count,
+            count if count <= self.affordable else min(self.affordable, ceil(sqrt(count))),
+        )
+
+    def check(self) -> None:
+        """Refuse at once what could only fail later."""
+        if len(self.classes) < 2:
+            raise InputError(
+                f"the training rows have one class, {self.classes[0]!r}; at least two are needed"
+            )
+        if len(self.classes) > MOST_CLASSES:
+            raise InputError(
+                f"the training rows have {len(self.classes):,} classes, and the limit is {MOST_CLASSES:,};"
+                " label them at a coarser level, or check that --label names the right column"
+            )
+        if self.settings.exhaustive and len(self.classes) > _MOST_EXHAUSTIVE:
+            raise InputError(
+                f"--exhaustive reaches {_MOST_EXHAUSTIVE} classes (660,032 trees), and there are"
+                f" {len(self.classes):,}; nine already make 12,818,912 trees"
+            )
+        if "given" in self.settings.start and not self.given:
+            raise InputError("--start given needs a taxonomy")
+        self.limits.check(self.classes)

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from hiergen.archive import stored
+from hiergen.tree.edits import Edit
 from hiergen.tree.hierarchy import Hierarchy
 
 
@@ -15,6 +16,7 @@ class Trial:
     origin: str = "given"  # an operator, or a kind of seed
     parents: tuple[int, ...] = ()  # ranks in the population it was bred from; 0 is the best
     rival: Hierarchy | None = None  # the tree that it must beat by more than noise
+    edit: Edit | None = None  # what made it from the rival
 
 
 @stored

@@ -1,37 +1,60 @@
-"""The ways a hierarchy can change. Each returns a new, canonical tree; the operators choose the arguments."""
+"""Small changes to a hierarchy. They are values, so several that were found apart can be made together."""
 
 from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Literal
 
-from hiergen.tree.hierarchy import Hierarchy
+from hiergen.archive import stored
+from hiergen.tree.hierarchy import NO_PARENT, Hierarchy
 
 
-def move(tree: Hierarchy, nodes: Iterable[int], parent: int) -> Hierarchy:
-    """Make `nodes` children of the inner node `parent`."""
+@stored
+@dataclass(frozen=True)
+class Edit:
+    """move: `node` becomes a child of the inner node `host`.
+    pair: `node` and `host` get a new parent, in the place of `host`.
+    switch: `node` and `host` change places.
+    dissolve: the inner node `node` goes, and its children take its place.
+    """
+
+    kind: Literal["move", "pair", "switch", "dissolve"]
+    node: int
+    host: int = NO_PARENT
+
+
+def apply(tree: Hierarchy, edits: Iterable[Edit]) -> Hierarchy:
+    """Make the edits in turn, but for those that would put a node under itself or move it a second time."""
     parents = list(tree.parents)
-    for node in nodes:
-        parents[node] = parent
+    moved: set[int] = set()
+    dissolved: set[int] = set()
+    for edit in edits:
+        node, host = edit.node, edit.host
+        is_circular = _is_above(parents, node, host) or (
+            edit.kind == "switch" and _is_above(parents, host, node)
+        )
+        if edit.kind == "dissolve":
+            dissolved.add(node)
+        elif node not in moved and not is_circular:
+            moved.add(node)
+            if edit.kind == "move":
+                parents[node] = host
+            elif edit.kind == "switch":
+                parents[node], parents[host] = parents[host], parents[node]
+            else:
+                parents.append(parents[host])
+                parents[node] = parents[host] = len(parents) - 1
+    if dissolved:
+        parents = [_survivor(parents, parent, dissolved) for parent in parents]
     return Hierarchy.from_parents(parents, tree.classes)
 
 
-def pair(tree: Hierarchy, node: int, host: int) -> Hierarchy:
-    """Put `node` and `host` under a new node, in the place of `host`."""
-    parents = [*tree.parents, tree.parents[host]]
-    parents[node] = parents[host] = len(tree.parents)
-    return Hierarchy.from_parents(parents, tree.classes)
+def _is_above(parents: list[int], upper: int, node: int) -> bool:
+    while node not in (upper, NO_PARENT):
+        node = parents[node]
+    return node == upper
 
 
-def switch(tree: Hierarchy, first: int, second: int) -> Hierarchy:
-    """Exchange two nodes, neither of which contains the other."""
-    parents = list(tree.parents)
-    parents[first], parents[second] = parents[second], parents[first]
-    return Hierarchy.from_parents(parents, tree.classes)
-
-
-def dissolve(tree: Hierarchy, nodes: Iterable[int]) -> Hierarchy:
-    """Remove inner nodes; their children rise to take their place."""
-    gone = set(nodes) - {tree.root}
-    parents = list(tree.parents)
-    for node in reversed(range(tree.root)):
-        if parents[node] in gone:
-            parents[node] = parents[parents[node]]
-    return Hierarchy.from_parents(parents, tree.classes)
+def _survivor(parents: list[int], node: int, dissolved: set[int]) -> int:
+    while node in dissolved:
+        node = parents[node]
+    return node

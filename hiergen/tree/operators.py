@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from random import Random
 
-from hiergen.tree import edits
+from hiergen.tree.edits import Edit, apply
 from hiergen.tree.hierarchy import Hierarchy
 from hiergen.tree.notation import CLOSE, OPEN
 
@@ -25,7 +25,7 @@ def promotion(tree: Hierarchy, rng: Random) -> Hierarchy:
     if not nodes:
         return tree
     node = rng.choice(nodes)
-    return edits.move(tree, [node], tree.parents[tree.parents[node]])
+    return apply(tree, [Edit("move", node, tree.parents[tree.parents[node]])])
 
 
 def grouping(tree: Hierarchy, rng: Random) -> Hierarchy:
@@ -34,7 +34,7 @@ def grouping(tree: Hierarchy, rng: Random) -> Hierarchy:
     if not families:
         return tree
     (siblings,) = rng.choices(families, weights=[len(children) for children in families])
-    return edits.pair(tree, *rng.sample(siblings, 2))
+    return apply(tree, [Edit("pair", *rng.sample(siblings, 2))])
 
 
 def switching(tree: Hierarchy, rng: Random) -> Hierarchy:
@@ -42,7 +42,7 @@ def switching(tree: Hierarchy, rng: Random) -> Hierarchy:
     while True:
         first, second = sorted(rng.sample(range(tree.root), 2))
         if not tree.contains(second, first):
-            return edits.switch(tree, first, second)
+            return apply(tree, [Edit("switch", first, second)])
 
 
 def swap_crossover(first: Hierarchy, second: Hierarchy, rng: Random) -> Hierarchy:
@@ -71,3 +71,6 @@ CROSSOVERS: dict[str, Callable[[Hierarchy, Hierarchy, Random], Hierarchy]] = {
     "swap": swap_crossover,
     "structural": structural_crossover,
 }
+
+
+OPERATORS = (*MUTATIONS, *CROSSOVERS)

@@ -1,0 +1,202 @@
+"""What trains the one-against-rest machines of a node.
+
+A learner is a choice of settings. Bound to a feature matrix, it is a trainer, which returns every machine
+with cross-validated scores for the node's rows: those calibrate the node and judge the tree.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from math import ceil
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+from scipy import sparse
+
+from hiergen.archive import stored
+from hiergen.arrays import Array, Matrix
+from hiergen.learn import hinge, machines
+from hiergen.learn.binary import BinarySolver, Machine
+from hiergen.learn.kernels import Basis, Kernel, product
+from hiergen.learn.linear import LinearSolver
+from hiergen.learn.machines import Estimators, Machines
+from hiergen.learn.sampling import deal
+from hiergen.learn.svm_options import SvmOptions
+from hiergen.parallel import each
+
+GRAM_ROWS = 20_000  # the largest kernel matrix that is built: 1.6 GB
+_RIVAL_ROWS = 4_000  # the time to solve grows as the cube of the rows on a problem's smaller side
+_FOLDS = 3
+
+
+class Fit(NamedTuple):
+    machine: Any
+    scores: Array  # for each of the node's rows, from a machine that did not learn from it
+
+
+class Trainer(ABC):
+    @abstractmethod
+    def fit(self, rows: Array, targets: Array, children: Sequence[int], threads: int) -> list[Fit]:
+        """A machine for each of `children`, against the other rows of the node. Threads may share a trainer."""
+
+    @abstractmethod
+    def pack(self, trained: Sequence[Any]) -> Machines: ...
+
+
+@stored
+@dataclass(frozen=True)
+class SquaredHinge:
+    kernel: Kernel
+    cost: float
+
+    def bind(self, x: Matrix, threads: int) -> Trainer:
+        if self.kernel.kind == "linear" and sparse.issparse(x) and x.shape[0] > GRAM_ROWS:
+            return _PrimalTrainer(x, self.cost)
+        return _KernelTrainer(x, self, threads)
+
+    def __str__(self) -> str:
+        gamma = f", gamma {self.kernel.gamma:.3g}" if self.kernel.kind == "rbf" else ""
+        return f"one-against-rest SVM, {self.kernel.kind} kernel{gamma}, C {self.cost:.3g}"
+
+
+@stored
+@dataclass(frozen=True)
+class LibSvm:
+    options: SvmOptions
+
+    def bind(self, x: Matrix, threads: int) -> Trainer:
+        return _LibSvmTrainer(x, self.options, threads)
+
+    def __str__(self) -> str:
+        return f"one-against-rest LibSVM, {self.options}"
+
+
+@dataclass(frozen=True)
+class ScikitLearn:
+    estimator: Any
+
+    def bind(self, x: Matrix, threads: int) -> Trainer:
+        return _EstimatorTrainer(x, self.estimator)
+
+    def __str__(self) -> str:
+        return f"one-against-rest {type(self.estimator).__name__}"
+
+
+Learner: TypeAlias = SquaredHinge | LibSvm | ScikitLearn
+
+
+class _KernelTrainer(Trainer):
+    """A node too large to solve whole is dealt into parts, and their machines are averaged."""
+
+    def __init__(self, x: Matrix, learner: SquaredHinge, threads: int) -> None:
+        self._x, self._kernel, self._ridge = (
+            x.astype(np.float32, copy=False),
+            learner.kernel,
+            0.5 / learner.cost,
+        )
+        self._whole = Basis(self._kernel, self._x).gram(threads) if x.shape[0] <= GRAM_ROWS else None
+
+    def fit(self, rows: Array, targets: Array, children: Sequence[int], threads: int) -> list[Fit]:
+        runner_up = np.sort(np.bincount(targets))[-2]
+        count = ceil(max(len(rows) / GRAM_ROWS, runner_up / _RIVAL_ROWS))
+        scores = np.empty((len(children), len(rows)), np.float32)
+        pieces: list[list[tuple[Array, Array]]] = [[] for _ in children]
+        for part in deal(targets, count):
+            solve = partial(hinge.solve, self._gram(rows[part], threads), targets[part], self._ridge)
+            for place, (support, coefficients, left_out) in enumerate(each(solve, children, threads)):
+                pieces[place].append((rows[part][support], coefficients / count))
+                scores[place, part] = left_out
+        averaged = (Machine(*map(np.concatenate, zip(*own, strict=True)), 0.0) for own in pieces)  # type: ignore
+        return list(map(Fit, averaged, scores))
+
+    def pack(self, trained: Sequence[Machine]) -> Machines:
+        return machines.over_rows(trained, self._kernel, self._x)
+
+    def _gram(self, rows: Array, threads: int) -> Array:
+        if self._whole is None:
+            return Basis(self._kernel, self._x[rows]).gram(threads)
+        return self._whole if len(rows) == len(self._whole) else hinge.submatrix(self._whole, rows)
+
+
+class _FoldedTrainer(Trainer):
+    """For solvers with no shortcut: each machine is trained again without each fold."""
+
+    def __init__(self, x: Matrix) -> None:
+        self._x = x
+
+    @abstractmethod
+    def _train(self, positive: Array, negative: Array) -> Any: ...
+
+    @abstractmethod
+    def _score(self, machine: Any, x: Matrix) -> Array: ...
+
+    def fit(self, rows: Array, targets: Array, children: Sequence[int], threads: int) -> list[Fit]:
+        folds = [(fold, self._x[rows[fold]]) for fold in deal(targets, _FOLDS) if len(fold)]
+
+        def fit_child(child: int) -> Fit:
+            scores = np.empty(len(rows), np.float32)
+            for fold, x in folds:
+                rest, mine = np.delete(rows, fold), np.delete(targets, fold) == child
+                is_trivial = mine.all() or not mine.any()
+                scores[fold] = (
+                    mine.any() if is_trivial else self._score(self._train(rest[mine], rest[~mine]), x)
+                )
+            return Fit(self._train(rows[targets == child], rows[targets != child]), scores)
+
+        return each(fit_child, children, threads)
+
+
+class _LibSvmTrainer(_FoldedTrainer):
+    def __init__(self, x: Matrix, options: SvmOptions, threads: int) -> None:
+        super().__init__(x)
+        self._solver = BinarySolver(x, options, threads)
+
+    def _train(self, positive: Array, negative: Array) -> Machine:
+        return _from_zero_to_one(self._solver.solve(positive, negative, self._solver.options.weigh(0, 1)))
+
+    def _score(self, machine: Machine, x: Matrix) -> Array:
+        return self._solver.options.kernel(x, self._x[machine.support]) @ machine.coefficients - machine.rho
+
+    def pack(self, trained: Sequence[Machine]) -> Machines:
+        return machines.over_rows(trained, self._solver.options.kernel, self._x)
+
+
+class _PrimalTrainer(_FoldedTrainer):
+    def __init__(self, x: Matrix, cost: float) -> None:
+        super().__init__(x)
+        self._solver = LinearSolver(x, cost)
+
+    def _train(self, positive: Array, negative: Array) -> Machine:
+        return machines.pruned(_from_zero_to_one(self._solver.solve(positive, negative)))
+
+    def _score(self, machine: Machine, x: Matrix) -> Array:
+        weights = np.zeros(x.shape[1], np.float32)
+        weights[machine.support] = machine.coefficients
+        return product(x, weights) - machine.rho
+
+    def pack(self, trained: Sequence[Machine]) -> Machines:
+        return machines.over_features(trained, self._x.shape[1])
+
+
+class _EstimatorTrainer(_FoldedTrainer):
+    def __init__(self, x: Matrix, estimator: Any) -> None:
+        super().__init__(x)
+        self._estimator = estimator
+
+    def _train(self, positive: Array, negative: Array) -> Any:
+        from sklearn.base import clone
+
+        rows = np.concatenate([negative, positive])
+        return clone(self._estimator).fit(self._x[rows], np.repeat([0, 1], [len(negative), len(positive)]))
+
+    def _score(self, machine: Any, x: Matrix) -> Array:
+        return Estimators([machine])(x)[:, 0]
+
+    def pack(self, trained: Sequence[Any]) -> Machines:
+        return Estimators(trained)
+
+
+def _from_zero_to_one(machine: Machine) -> Machine:
+    """Move the margins from -1 and 1."""
+    return Machine(machine.support, machine.coefficients / 2, (machine.rho - 1) / 2)

@@ -1,0 +1,107 @@
+"""Many trained binary machines, applied to rows all at once. Each gives a (rows, machines) table of scores,
+on a scale where 1 means "mine" and 0 "not mine"."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, TypeAlias
+
+import numpy as np
+from scipy import sparse
+
+from hiergen.archive import stored
+from hiergen.arrays import Array, Matrix
+from hiergen.learn.binary import Machine
+from hiergen.learn.kernels import Basis, Kernel, dense, product
+
+_NEGLIGIBLE = 0.02  # times the root mean square of a machine's weights
+_BLOCK = 64
+
+
+@stored
+@dataclass(frozen=True)
+class WeightMatrix:
+    weights: Matrix  # features by machines
+    rho: Array
+
+    def __call__(self, x: Matrix) -> Array:
+        return product(x, self.weights) - self.rho
+
+
+@stored
+@dataclass(frozen=True)
+class KernelExpansion:
+    kernel: Kernel
+    basis: Matrix
+    coefficients: Matrix  # machines by rows of the basis
+    rho: Array
+
+    def __call__(self, x: Matrix) -> Array:
+        return (self.coefficients @ self._basis(x).T).T - self.rho
+
+    @cached_property
+    def _basis(self) -> Basis:
+        return Basis(self.kernel, self.basis)
+
+
+@dataclass(frozen=True)
+class Estimators:
+    """Fitted scikit-learn classifiers. They are code, so they can be pickled but not archived."""
+
+    estimators: Sequence[Any]
+
+    def __call__(self, x: Matrix) -> Array:
+        columns = [
+            each.predict_proba(x)[:, 1]
+            if hasattr(each, "predict_proba")
+            else (1 + each.decision_function(x)) / 2
+            if hasattr(each, "decision_function")
+            else each.predict(x)
+            for each in self.estimators
+        ]
+        return np.column_stack(columns).astype(np.float32)
+
+
+Machines: TypeAlias = WeightMatrix | KernelExpansion | Estimators
+
+
+def stack(machines: Sequence[Machine], width: int) -> tuple[Matrix, Array]:
+    """A line of coefficients for each machine, in the order of its support, and their rhos."""
+    support, coefficients, rho = zip(*machines, strict=True)
+    starts = np.cumsum([0, *map(len, support)])
+    columns = np.concatenate(support).astype(np.int32)
+    lines = (np.concatenate(coefficients), columns, starts.astype(np.int32) if starts[-1] < 2**31 else starts)
+    return sparse.csr_array(lines, (len(machines), width)), np.array(rho)
+
+
+def over_features(machines: Sequence[Machine], width: int) -> WeightMatrix:
+    """Pack machines whose support is features."""
+    weights, rho = stack(machines, width)
+    return WeightMatrix(weights.astype(np.float32).T.tocsr(), rho.astype(np.float32))
+
+
+def over_rows(machines: Sequence[Machine], kernel: Kernel, x: Matrix) -> WeightMatrix | KernelExpansion:
+    """Pack machines whose support is rows of `x`. Linear ones become weights."""
+    coefficients, rho = (part.astype(np.float32) for part in stack(machines, x.shape[0]))
+    if kernel.kind != "linear":
+        used = np.unique(coefficients.indices)
+        return KernelExpansion(kernel, x[used], coefficients[:, used], rho)
+    if not sparse.issparse(x):
+        return WeightMatrix(dense(coefficients @ x).T, rho)
+    blocks = (product(coefficients[start : start + _BLOCK], x) for start in range(0, len(rho), _BLOCK))
+    lines = [
+        _nonzero(weights, offset) for weights, offset in zip((w for b in blocks for w in b), rho, strict=True)
+    ]
+    return over_features(lines, x.shape[1])
+
+
+def _nonzero(weights: Array, rho: float) -> Machine:
+    features = np.flatnonzero(weights != 0)
+    return pruned(Machine(features, weights[features], rho))
+
+
+def pruned(machine: Machine) -> Machine:
+    """Without the feature weights that are too small to matter."""
+    features, weights, rho = machine
+    keep = weights**2 * len(weights) >= _NEGLIGIBLE**2 * (weights @ weights)
+    return Machine(features[keep].astype(np.int32), weights[keep].astype(np.float32), rho)

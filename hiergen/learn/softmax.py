@@ -1,0 +1,91 @@
+"""A softmax over a few weighted cues. It calibrates each node, and it blends trees."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numba import njit
+
+from hiergen.arrays import Array
+
+_STEPS = 30
+_ENOUGH = 0.01  # a gain in log-likelihood, over all rows, that is not worth another step
+
+
+class Prior(NamedTuple):
+    """A normal belief about each cue's weight, cut off at `low` and `high`. It decides where rows are few."""
+
+    mean: Array
+    spread: Array
+    low: Array
+    high: Array
+
+
+@njit(nogil=True, cache=True)
+def fit(cues: Array, targets: Array, row_weights: Array, prior: Prior) -> Array:
+    """The most probable weights, by Newton's method. `cues` is (rows, cues, choices)."""
+    weights = prior.mean.copy()
+    loss, gradient, hessian = _objective(cues, targets, row_weights, prior, weights)
+    for _ in range(_STEPS):
+        stuck = (weights <= prior.low) & (gradient > 0) | (weights >= prior.high) & (gradient < 0)
+        step = np.linalg.solve(hessian + np.diag(stuck * 1e12), gradient)
+        while step @ gradient > _ENOUGH:
+            trial = np.minimum(np.maximum(weights - step, prior.low), prior.high)
+            result = _objective(cues, targets, row_weights, prior, trial)
+            if result[0] < loss:
+                weights, (loss, gradient, hessian) = trial, result
+                break
+            step /= 4
+        else:
+            break
+    return weights
+
+
+def log_softmax(logits: Array) -> Array:
+    logits = logits - logits.max(axis=1, keepdims=True)
+    return logits - np.log(np.exp(logits).sum(axis=1, keepdims=True))
+
+
+@njit(nogil=True, cache=True, fastmath=True)
+def _objective(
+    cues: Array, targets: Array, row_weights: Array, prior: Prior, weights: Array
+) -> tuple[float, Array, Array]:
+    """The negative log-posterior, with its gradient and Hessian."""
+    gradient = (weights - prior.mean) / prior.spread**2
+    loss, hessian = gradient @ (weights - prior.mean) / 2, np.diag(prior.spread**-2.0)
+    odds, expected = np.empty(cues.shape[2], np.float32), np.empty(len(weights))
+    for row in np.flatnonzero(row_weights):
+        own, weight = cues[row], row_weights[row]
+        odds[:] = 0
+        for cue in range(len(own)):
+            for choice in range(len(odds)):
+                odds[choice] += np.float32(weights[cue]) * own[cue, choice]
+        loss += weight * (_normalise(odds) - (weights * own[:, targets[row]]).sum())
+        for cue in range(len(own)):
+            expected[cue] = _mean(odds, own[cue], None)
+            gradient[cue] += weight * (expected[cue] - own[cue, targets[row]])
+            for other in range(cue + 1):
+                hessian[cue, other] += weight * (
+                    _mean(odds, own[cue], own[other]) - expected[cue] * expected[other]
+                )
+                hessian[other, cue] = hessian[cue, other]
+    return loss, gradient, hessian
+
+
+@njit(nogil=True, cache=True, fastmath=True)
+def _normalise(logits: Array) -> float:
+    """Turn logits into probabilities, in place, and return the log of what they were divided by."""
+    top, total = logits.max(), np.float32(0)
+    for choice in range(len(logits)):
+        logits[choice] = np.exp(logits[choice] - top)
+        total += logits[choice]
+    logits *= 1 / total
+    return top + np.log(total)
+
+
+@njit(nogil=True, cache=True, fastmath=True)
+def _mean(probabilities: Array, values: Array, factors: Array | None) -> float:
+    total = np.float32(0)
+    for choice in range(len(values)):
+        term = probabilities[choice] * values[choice]
+        total += term if factors is None else term * factors[choice]
+    return total

@@ -1,0 +1,38 @@
+"""The model file: a classifier, with all that it takes to get from a user's file to its features."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+from hiergen import archive
+from hiergen.data import Features, ReadOptions
+from hiergen.errors import InputError
+from hiergen.learn.forest import Forest
+from hiergen.learn.multilabel.classifier import MultilabelClassifier
+from hiergen.learn.voting import VotingTree
+from hiergen.tree.hierarchy import Hierarchy
+from hiergen.tree.taxonomy import Taxonomy
+
+FILE_NAME = "model.npz"  # inside a run folder
+
+
+@archive.stored
+@dataclass(frozen=True)
+class Model:
+    reading: ReadOptions
+    features: Features
+    classifier: Forest | VotingTree | MultilabelClassifier
+    taxonomy: Taxonomy | None = None  # the user's
+    tree: Hierarchy | None = None  # the best single tree, for single-label data
+
+    @classmethod
+    def load(cls, path: Path) -> Self:
+        """`path` is a model file, or the folder of a finished run."""
+        if path.is_dir():
+            if not (path / FILE_NAME).exists():
+                raise InputError(f"{path}: holds no model; if its run is unfinished, use `hiergen resume`")
+            path /= FILE_NAME
+        return archive.load(path, cls)
+
+    def save(self, path: Path) -> None:
+        archive.save(path, self)

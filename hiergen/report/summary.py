@@ -1,0 +1,58 @@
+"""A finished run, in the terminal."""
+
+import json
+from collections.abc import Iterator
+from itertools import islice
+from pathlib import Path
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+
+from hiergen.report import verdict
+from hiergen.tree.hierarchy import Hierarchy
+
+_LINES, _NAMES = 30, 8
+
+
+def show(folder: Path) -> None:
+    summary = json.loads((folder / "summary.json").read_bytes())
+    tree = Hierarchy.parse((folder / "tree.txt").read_text("utf-8"))
+    console = Console(markup=False, highlight=False, emoji=False)
+    console.print(f"Best of {summary['evaluated']:,} trees ({summary['tree']['origin']})", style="bold")
+    lines = list(islice(outline(tree), _LINES + 1))
+    lines[_LINES:] = ["... the rest is in tree.txt and the report"] * (len(lines) > _LINES)
+    console.print("\n".join(lines), no_wrap=True, overflow="ellipsis")
+    parts = ", ".join(f"{part['weight']:.2f} {part['tree']}" for part in summary["model"])
+    console.print("", *summary["features"], f"At each node: {summary['learner']}", sep="\n")
+    console.print(
+        f"Model: a blend of {parts}" if len(summary["model"]) > 1 else f"Model: {summary['model'][0]['tree']}"
+    )
+    for comparison in verdict.judged(summary):
+        console.print("", verdict.caption(comparison), _table(verdict.table(comparison)), sep="\n")
+    console.print(f"\n{verdict.verdict(summary)}", style="bold")
+    console.print(f"Report: {folder / 'report.html'}", soft_wrap=True)
+
+
+def outline(tree: Hierarchy) -> Iterator[str]:
+    """A line for each inner node, with the names of the classes that hang directly from it."""
+    sizes, pending = tree.totals([1] * len(tree.classes)), [(tree.root, "", "")]
+    while pending:
+        node, branch, indent = pending.pop()
+        names = [tree.classes[child] for child in tree.children[node] if child < len(tree.classes)]
+        shown = ", ".join(name if name.isprintable() else ascii(name) for name in names[:_NAMES])
+        more = f" and {len(names) - _NAMES:,} more" if len(names) > _NAMES else ""
+        yield f"{branch}[{sizes[node]:,}] {shown}{more}"
+        inner = [child for child in tree.children[node] if child >= len(tree.classes)]
+        pending += [(child, f"{indent}└─ ", f"{indent}   ") for child in inner[-1:]]
+        pending += [(child, f"{indent}├─ ", f"{indent}│  ") for child in reversed(inner[:-1])]
+
+
+def _table(lines: list[list[str]]) -> Table:
+    filled = [place for place in range(len(verdict.HEADINGS)) if any(line[place] for line in lines)]
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+    for place in filled:
+        table.add_column(verdict.HEADINGS[place], justify="right" if place else "left")
+    for line in lines:
+        table.add_row(*(line[place] for place in filled))
+    return table

@@ -1,0 +1,134 @@
+"""From a user's data sets to the numbers that a search works on."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from hiergen.archive import stored
+from hiergen.data import (
+    Dataset,
+    Features,
+    ReadOptions,
+    fit_features,
+    read_dataset,
+    read_like,
+    read_taxonomy,
+    recipes,
+)
+from hiergen.data.streams import open_text
+from hiergen.errors import InputError
+from hiergen.search.settings import Settings
+from hiergen.search.study import UNSEEN, Rows, Study
+from hiergen.tree.hierarchy import Hierarchy
+from hiergen.tree.notation import class_order
+from hiergen.tree.taxonomy import Taxonomy
+
+
+@stored
+@dataclass(frozen=True)
+class Inputs:
+    study: Study
+    features: dict[str, Features]  # for each of the study's views
+    reading: ReadOptions
+    taxonomy: Taxonomy | None
+
+
+def read_datasets(
+    reading: dict[str, Any],
+    train: Path,
+    valid: Path | None = None,
+    test: Path | None = None,
+    taxonomy: Path | None = None,
+) -> tuple[Dataset, Dataset | None, Dataset | None]:
+    options = ReadOptions(**reading)
+    rows = read_dataset(train, options, read_taxonomy(taxonomy, options.encoding) if taxonomy else None)
+    others = [read_like(path, rows.options, rows.taxonomy) if path else None for path in (valid, test)]
+    return rows, others[0], others[1]
+
+
+def read_trees(path: Path, classes: tuple[str, ...]) -> list[Hierarchy]:
+    """A tree a line."""
+    trees = []
+    with open_text(path, "utf-8") as file:
+        for number, line in enumerate(file, 1):
+            try:
+                if line.strip():
+                    trees.append(Hierarchy.parse(line, classes))
+            except InputError as error:
+                raise InputError(f"{path}, line {number}: {error}") from None
+    if not trees:
+        raise InputError(f"{path}: has no trees")
+    return trees
+
+
+def make_inputs(
+    settings: Settings,
+    train: Dataset,
+    valid: Dataset | None = None,
+    test: Dataset | None = None,
+    recipe: str | None = None,
+    pins: Sequence[str] = (),
+) -> Inputs:
+    """`recipe` fixes the features. `pins` name categories of the training rows' taxonomy."""
+    classes = class_order(_single_labels(train))
+    given = train.taxonomy.hierarchy(classes) if train.taxonomy else None
+    subtrees = _pinned_subtrees(pins, train.taxonomy, given)
+    Study(settings, classes, Rows({}, np.empty(0)), given=given, pins=subtrees).check()
+    features = {
+        name: fit_features(train, name) for name in ([recipe] if recipe else _recipes(settings, train))
+    }
+    number = {name: place for place, name in enumerate(classes)}
+
+    def rows(dataset: Dataset) -> Rows:
+        labels = np.array([number.get(label, UNSEEN) for label in _single_labels(dataset)])
+        if (labels == UNSEEN).all():
+            raise InputError(f"{dataset.source}: none of its labels occurs in the training rows")
+        return Rows({name: each.transform(dataset) for name, each in features.items()}, labels)
+
+    width = next(iter(features.values())).width
+    others = [rows(dataset) if dataset else None for dataset in (valid, test)]
+    study = Study(settings, classes, rows(train), others[0], others[1], given, subtrees, width)
+    return Inputs(study, features, train.options, train.taxonomy)
+
+
+def _recipes(settings: Settings, train: Dataset) -> Sequence[str]:
+    """LibSVM's options mean something only on the scale of the user's own numbers."""
+    if settings.is_paper:
+        return ["raw"]
+    candidates = recipes(train)
+    if settings.svm is None:
+        return candidates
+    return ["words"] if "phrases" in candidates else ["raw"]
+
+
+def _single_labels(dataset: Dataset) -> list[str]:
+    for row, labels in enumerate(dataset.labels or []):
+        if len(labels) != 1:
+            raise InputError(
+                f"{dataset.where(row)}: the row has {len(labels)} labels, and a top-down tree gives one;"
+                " for multilabel data use `hiergen fit`, with --method bsvm, hsvm or hrls"
+            )
+    return [label for (label,) in dataset.labels or []]
+
+
+def _pinned_subtrees(
+    pins: Sequence[str], taxonomy: Taxonomy | None, given: Hierarchy | None
+) -> tuple[tuple[int, ...], ...]:
+    if not pins:
+        return ()
+    if not (taxonomy and given):
+        raise InputError("--pin names a category of the taxonomy, and there is none; give --taxonomy")
+    sizes, tops = given.totals([1] * len(given.classes)), set()
+    for pin in pins:
+        category = taxonomy.find(pin)
+        leaves = [
+            leaf for leaf, name in enumerate(given.classes) if category in taxonomy.path(taxonomy.node(name))
+        ]
+        if len(leaves) < 2:
+            raise InputError(f"--pin: {pin!r} is not a category with two or more classes under it")
+        tops.add(next(node for node in given.path(leaves[0]) if sizes[node] == len(leaves)))
+    outermost = (top for top in sorted(tops) if tops.isdisjoint(given.path(top)[:-1]))
+    return tuple(tuple(given.tokens(top)) for top in outermost)

@@ -1,0 +1,105 @@
+"""Trees made by clustering classes. A method measures how alike classes are, then splits them from the top."""
+
+from collections.abc import Callable
+from math import ceil, sqrt
+
+import numpy as np
+from scipy import sparse
+
+from hiergen.arrays import Array, Matrix
+from hiergen.learn.kernels import dense, product
+from hiergen.search.study import Examples
+from hiergen.tree.hierarchy import NO_PARENT, Hierarchy
+
+Split = Callable[[Array, int], Array]  # from cosines between some classes, and a count, to a group for each
+
+_PROJECTED = 200  # dimensions kept of sparse features, before the discriminant projection
+_SHRINKAGE = 0.1
+_RESTARTS, _ROUNDS = 5, 20
+
+
+def centroid_cosines(examples: Examples) -> Array:
+    centroids = _centroids(examples.x, examples.labels)
+    products = product(centroids, centroids.T.tocsr() if sparse.issparse(centroids) else centroids.T)
+    return _centred_cosines(products)
+
+
+def discriminant_cosines(examples: Examples) -> Array:
+    """Li, Zhu and Ogihara's Linear Projection: centroids, in the space where classes are spherical."""
+    from sklearn.utils.extmath import randomized_svd
+
+    x = examples.x
+    if min(x.shape) > _PROJECTED:
+        x = x @ randomized_svd(x, _PROJECTED, n_iter=2, random_state=0)[2].T
+    centroids = _centroids(x := dense(x), examples.labels)
+    residuals = x - centroids[examples.labels]
+    scatter = residuals.T @ residuals
+    scatter += np.eye(len(scatter)) * (_SHRINKAGE * scatter.diagonal().mean() or 1)
+    return _centred_cosines(centroids @ np.linalg.solve(scatter, centroids.T))
+
+
+def confusion_cosines(confusion: Matrix) -> Array:
+    """Classes are alike when they are mistaken for each other, or for the same others."""
+    profiles = (confusion + confusion.T).sqrt()
+    profiles = (profiles + sparse.diags_array(profiles.max(axis=1).toarray().ravel())).tocsr()
+    return _centred_cosines(product(profiles, profiles))
+
+
+def agglomerate(cosines: Array, count: int) -> Array:
+    from scipy.cluster.hierarchy import fcluster, linkage
+    from scipy.spatial.distance import squareform
+
+    distances = np.sqrt(np.maximum(1 - squareform(cosines, checks=False), 0))
+    return fcluster(linkage(distances, "ward"), count, "maxclust")
+
+
+def spherical_kmeans(cosines: Array, count: int) -> Array:
+    """The splitting step of Punera, Rajan and Ghosh's top-down clustering."""
+    rng, results = np.random.default_rng(0), []
+    for _ in range(_RESTARTS):
+        closeness = cosines[:, rng.choice(len(cosines), count, replace=False)]
+        for _ in range(_ROUNDS):
+            members = sparse.csr_array(np.eye(count, dtype=cosines.dtype)[closeness.argmax(axis=1)]).T
+            sums = members @ cosines
+            closeness = sums.T / np.sqrt(np.maximum((members * sums).sum(axis=1), 1e-9))
+        results.append((closeness.max(axis=1).sum(), closeness.argmax(axis=1)))
+    return max(results, key=lambda result: result[0])[1]
+
+
+def divide(classes: tuple[str, ...], cosines: Array, split: Split, widest: int) -> Hierarchy:
+    """Split the classes into `widest` groups, and again wherever a group has more classes than that.
+
+    Where one node could hold them all, make two levels of equal width instead.
+    """
+    groups = widest if widest < len(classes) else ceil(sqrt(len(classes)))
+    parents = [NO_PARENT] * (len(classes) + 1)
+    pending = [(np.arange(len(classes)), len(classes), groups)]
+    while pending:
+        members, node, count = pending.pop()
+        if len(members) <= count:
+            for member in members:
+                parents[member] = node
+            continue
+        parts = split(cosines[np.ix_(members, members)], count)
+        if len(set(parts)) == 1:  # nothing tells them apart
+            parts = np.arange(len(members)) % count
+        for part in set(parts):
+            parents.append(node)
+            pending.append((members[parts == part], len(parents) - 1, widest))
+    return Hierarchy.from_parents(parents, classes)
+
+
+def _centroids(x: Matrix, labels: Array) -> Matrix:
+    shares = (1 / np.bincount(labels)).astype(np.float32)[labels]
+    return sparse.csr_array((shares, (labels, np.arange(len(labels))))) @ x
+
+
+def _centred_cosines(products: Array) -> Array:
+    """Cosines about the mean class, from inner products."""
+    products = products.astype(np.float32, copy=False)
+    products -= products.mean(axis=0)
+    products -= products.mean(axis=1, keepdims=True)
+    lengths = np.sqrt(np.maximum(products.diagonal(), 1e-12))
+    products /= lengths
+    products /= lengths[:, None]
+    return products

@@ -1,0 +1,73 @@
+"""The default fitness: how probable each training row finds its own class, when left out of training.
+
+That probability is a product over the nodes on the row's true path, so a node needs only its own rows.
+Fitness is the mean of its square root. Unlike accuracy it notices a row that is nearly right, and unlike
+log-loss it is not ruled by a few hopeless rows.
+"""
+
+from functools import partial
+
+import numpy as np
+
+from hiergen.arrays import Array
+from hiergen.learn import calibration
+from hiergen.learn.learners import Learner
+from hiergen.learn.membership import Membership
+from hiergen.learn.softmax import log_softmax
+from hiergen.search.cache import digest
+from hiergen.search.evaluator import Evaluator
+from hiergen.search.study import Examples
+from hiergen.search.trials import Score, Trial
+from hiergen.tree.hierarchy import Hierarchy
+
+_VERDICT = np.dtype([("row", np.int32), ("log_probability", np.float32), ("is_misrouted", bool)])
+_DIGITS = 7  # processors round differently beyond this
+
+
+class CrossValidationEvaluator(Evaluator):
+    def __init__(self, examples: Examples, learner: Learner, threads: int) -> None:
+        super().__init__(examples.labels.max() + 1, (examples, repr(learner)), threads)
+        self._labels = examples.labels
+        self._weights = calibration.row_weights(examples.labels)
+        self._trainer = learner.bind(examples.x, threads)
+
+    def rows(self, tree: Hierarchy) -> tuple[Array, Array]:
+        """For each row, its fitness, and whether greedy decoding gets it right."""
+        groups, keys = self._names(tree)
+        membership = Membership(tree, self._labels)
+        nodes = (
+            self._cache.get(key, partial(self._verdicts, node, groups, membership), share=True)
+            for node, key in keys.items()
+        )
+        verdicts = np.frombuffer(b"".join(nodes), _VERDICT)
+        over_path = partial(np.bincount, verdicts["row"], minlength=len(self._labels))
+        return np.exp(over_path(verdicts["log_probability"]) / 2), over_path(verdicts["is_misrouted"]) == 0
+
+    def _score(self, trial: Trial, cutoff: float | None) -> Score:
+        shares = self._weights / max(self._weights.sum(), 1)
+        fitness, is_right = self.rows(trial.tree)
+        gains = fitness - self.rows(trial.rival)[0] if trial.rival else np.zeros(len(fitness))
+        noise = np.sqrt((shares**2 * (gains - (shares * gains).sum()) ** 2).sum())
+        figures = ((shares * fitness).sum(), (shares * is_right).sum(), noise)
+        return Score(*(round(float(figure), _DIGITS) for figure in figures))
+
+    def _verdicts(self, node: int, groups: list[bytes], membership: Membership) -> bytes:
+        rows, targets = membership.targets(node)
+        keys = [digest(groups[child] + b"of" + groups[node]) for child in membership.tree.children[node]]
+        weights = self._weights[rows]
+        verdicts = np.zeros(np.count_nonzero(weights), _VERDICT)
+        if len(verdicts):
+            _, logits = calibration.calibrate(self._scores(keys, rows, targets), targets, weights)
+            logits, truth = logits[weights > 0], targets[weights > 0]
+            verdicts["row"] = rows[weights > 0]
+            verdicts["log_probability"] = log_softmax(logits)[np.arange(len(truth)), truth]
+            verdicts["is_misrouted"] = logits.argmax(axis=1) != truth
+        return verdicts.tobytes()
+
+    def _scores(self, keys: list[bytes], rows: Array, targets: Array) -> Array:
+        """(children, rows): each child's cross-validated scores against the rest of the node."""
+        scores = [self._cache.peek(key, share=True) for key in keys]
+        if missing := [place for place, found in enumerate(scores) if found is None]:
+            for place, fit in zip(missing, self._trainer.fit(rows, targets, missing, 1), strict=True):
+                scores[place] = self._cache.get(keys[place], fit.scores.tobytes, share=True)
+        return np.frombuffer(b"".join(filter(None, scores)), np.float32).reshape(len(keys), -1)

@@ -1,0 +1,154 @@
+"""The default search: edits aimed at pairs of classes that get confused, kept only if they beat the noise.
+
+One edit to a tree of a thousand classes gains little, so all the edits that earned their place in one
+generation are combined in the next.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
+from itertools import accumulate, islice
+from random import Random
+from typing import Any
+
+from hiergen.archive import stored
+from hiergen.arrays import Matrix
+from hiergen.search.evolution import Evolution, Member, members, ranked
+from hiergen.search.seeds import CLUSTERINGS
+from hiergen.search.settings import GUIDED_OPERATORS
+from hiergen.search.trials import Score, Trial
+from hiergen.tree.edits import Edit, apply
+from hiergen.tree.hierarchy import Hierarchy
+
+GENERATIONS = 8
+
+_STANDARD_ERRORS = 2.0  # by which an edit must beat the tree that it changes
+_PATIENCE = 2  # generations without such an edit, after which a line of descent ends
+_DRAWS = 20  # for each new tree wanted
+_HAA_GAIN = 0.001
+
+# Each is given the paths down to a class and to one that it is mistaken for, from their last common node.
+_OPERATORS: dict[str, Callable[[list[int], list[int], Random], Edit]] = {
+    "join": lambda own, other, rng: Edit("move", rng.choice(own[1:]), other[-2]),
+    "pair": lambda own, other, rng: Edit("pair", own[-1], other[-1]),
+    "merge": lambda own, other, rng: Edit("pair", own[1], other[1]),
+    "lift": lambda own, other, rng: Edit("move", rng.choice(own[2:] or own[1:]), own[0]),
+    "dissolve": lambda own, other, rng: Edit("dissolve", rng.choice(own[1:-1] or own[:1])),
+    "exchange": lambda own, other, rng: Edit("switch", own[-1], other[-1]),
+}
+
+
+@stored
+@dataclass
+class Line:
+    """A line of descent from one seed."""
+
+    founder: Member
+    leader: Member
+    base: Hierarchy  # the tree that the next edits are made to
+    earned: list[Edit] = field(default_factory=list)  # edits to it that wait to be combined, the best first
+    failures: int = 0
+
+
+@stored
+@dataclass(kw_only=True)
+class Guided(Evolution):
+    confusion: Matrix  # how much each class is mistaken for each other
+    brood: int  # new trees in each generation
+    lines: list[Line] = field(default_factory=list)
+    successes: dict[str, list[int]] = field(default_factory=dict)  # of each operator, and its tries
+
+    @property
+    def finalists(self) -> list[Member]:
+        return [line.leader for line in self.lines]
+
+    def _breed(self, rng: Random) -> Iterator[Trial]:
+        living = [(rank, line) for rank, line in enumerate(self.lines) if line.failures < _PATIENCE]
+        for rank, line in living:
+            if line.earned:
+                yield from self._combinations(line, rank)
+            else:
+                yield from islice(
+                    self._unseen(self._edits(line, rank, rng)), max(self.brood // len(self.lines), 1)
+                )
+
+    def _edits(self, line: Line, rank: int, rng: Random) -> Iterator[Trial]:
+        pairs, drawn = self.confusion.tocoo(), set()
+        if not pairs.nnz:
+            return
+        names = self.settings.operators or GUIDED_OPERATORS
+        count = _DRAWS * self.brood
+        operators = rng.choices(names, [self._rate(name) for name in names], k=count)
+        mistakes = rng.choices(range(pairs.nnz), cum_weights=list(accumulate(pairs.data.tolist())), k=count)
+        for name, mistake in zip(operators, mistakes, strict=True):
+            paths = _paths(line.base, int(pairs.row[mistake]), int(pairs.col[mistake]))
+            if (edit := _OPERATORS[name](*paths, rng)) not in drawn:
+                drawn.add(edit)
+                if self.limits.allows(tree := apply(line.base, [edit])):
+                    yield Trial(tree, name, (rank,), line.base, edit)
+
+    def _rate(self, operator: str) -> float:
+        earned, tried = self.successes.get(operator, (0, 0)) if self.settings.adaptive else (0, 0)
+        return (earned + 1) / (tried + 10)
+
+    def _combinations(self, line: Line, rank: int) -> Iterator[Trial]:
+        edits: list[Edit] = []
+        for edit in line.earned:
+            if self.limits.allows(apply(line.base, [*edits, edit])):
+                edits.append(edit)
+        for quarters in (4, 3, 2, 1):
+            yield Trial(apply(line.base, edits[: max(len(edits) * quarters // 4, 2)]), "combine", (rank,))
+
+    def _select(self, results: list[tuple[Trial, Score]]) -> dict[str, Any]:
+        if not self.lines:
+            self.lines = [
+                Line(founder, founder, founder.tree) for founder in self._founders(members(results))
+            ]
+        else:
+            for rank, line in enumerate(self.lines):
+                self._advance(line, [(trial, score) for trial, score in results if trial.parents == (rank,)])
+        self.lines.sort(key=lambda line: -line.leader.fitness)
+        self.population = self.finalists
+        return {} if self.generation else {"seeds": {seed.origin: seed.fitness for seed in members(results)}}
+
+    def _founders(self, seeds: list[Member]) -> list[Member]:
+        """The best clustering and the best other seed. A clustering has seen the very rows that judge it,
+        which flatters it, so only held-out rows can choose between the two."""
+        best: dict[bool, Member] = {}
+        for seed in ranked(seeds):
+            best.setdefault(seed.origin in CLUSTERINGS, seed)
+        return list(best.values())
+
+    def _advance(self, line: Line, results: list[tuple[Trial, Score]]) -> None:
+        kept = [(trial, score) for trial, score in results if self._has_earned(line, trial, score)]
+        kept.sort(key=lambda result: -(result[1].fitness or 0))
+        line.failures = 0 if kept or line.earned else line.failures + 1
+        line.earned = [trial.edit for trial, _ in kept if trial.edit] if len(kept) > 1 else []
+        line.leader = replace(ranked([line.leader, *members(kept)])[0], origin=line.founder.origin)
+        if not line.earned:
+            line.base = line.leader.tree
+
+    def _has_earned(self, line: Line, trial: Trial, score: Score) -> bool:
+        has_earned = (score.fitness or 0) - line.leader.fitness > _STANDARD_ERRORS * score.noise
+        earned, tried = self.successes.get(trial.origin, (0, 0))
+        self.successes[trial.origin] = [earned + has_earned, tried + 1]
+        return has_earned
+
+
+@stored
+@dataclass(kw_only=True)
+class Greedy(Guided):
+    """In the style of Tang, Zhang and Liu's HAA: one tree, its best edit each round, while that gains enough."""
+
+    def _founders(self, seeds: list[Member]) -> list[Member]:
+        return ranked(seeds)[:1]
+
+    def _advance(self, line: Line, results: list[tuple[Trial, Score]]) -> None:
+        best = ranked([line.leader, *members(results)])[0]
+        self.is_settled = best.fitness - line.leader.fitness < _HAA_GAIN
+        line.leader, line.base = replace(best, origin=line.founder.origin), best.tree
+
+
+def _paths(tree: Hierarchy, first: int, second: int) -> tuple[list[int], list[int]]:
+    own, other = tree.path(first), tree.path(second)
+    shared = len(set(own) & set(other))
+    return own[shared - 1 :], other[shared - 1 :]

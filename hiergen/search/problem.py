@@ -1,0 +1,158 @@
+"""Everything that is settled before the first generation: rows, features, node learner and seeds."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy import sparse
+
+from hiergen.archive import stored
+from hiergen.arrays import Array, Matrix
+from hiergen.errors import InputError
+from hiergen.learn.binary import BinarySolver
+from hiergen.learn.growing import Grower
+from hiergen.learn.learners import Learner, LibSvm, ScikitLearn
+from hiergen.learn.sampling import hold_out, sample_rows
+from hiergen.learn.svm_options import SvmOptions
+from hiergen.learn.voting import VotingTree
+from hiergen.parallel import each
+from hiergen.search import clustering, genetic, guided
+from hiergen.search.crossvalidation import CrossValidationEvaluator
+from hiergen.search.evaluator import Evaluator
+from hiergen.search.evolution import Evolution
+from hiergen.search.seeds import CLUSTERINGS, Sower, random_seeds
+from hiergen.search.study import UNSEEN, Examples, Rows, Study
+from hiergen.search.trials import Trial
+from hiergen.search.tuning import tune
+from hiergen.search.validation import ValidationEvaluator
+from hiergen.tree.hierarchy import Hierarchy
+
+_HELD_OUT_SHARE, _MOST_HELD_OUT = 0.2, 3_000
+_SAMPLE = 4_000  # rows on which trees are cross-validated
+_BROOD = 160
+_MISTAKES = 3  # kept for each row
+
+
+@stored
+@dataclass(frozen=True)
+class Problem:
+    study: Study  # with only the chosen view
+    view: str
+    learner: Learner
+    held_out: Array  # training rows that the search never sees; none, if there are validation rows
+    lone: int  # rows that were drawn for holding out, but are the only one of their class
+    sample: Array  # training rows that trees are trained on during the search
+    seeds: list[Trial]
+    confusion: Matrix
+
+    @property
+    def train(self) -> Examples:
+        return self.study.train[self.view]
+
+    @property
+    def valid(self) -> Examples:
+        return self.study.valid[self.view] if self.study.valid else self.train.take(self.held_out)
+
+    @property
+    def svm(self) -> SvmOptions:
+        assert isinstance(self.learner, LibSvm)
+        return self.learner.options
+
+    def evaluator(self, threads: int) -> Evaluator:
+        if self.study.settings.is_paper:
+            return ValidationEvaluator(self.train.take(self.sample), self.valid, self.svm, threads)
+        return CrossValidationEvaluator(self.train.take(self.sample), self.learner, threads)
+
+    def start(self) -> Evolution:
+        settings, limits = self.study.settings, self.study.limits
+        if settings.exhaustive:
+            return genetic.Exhaustive(settings=settings, limits=limits, seeds=self.seeds)
+        if settings.method == "genetic":
+            return genetic.Genetic(settings=settings, limits=limits, seeds=self.seeds)
+        if settings.method == "guided" and settings.generations is None:
+            settings = replace(settings, generations=guided.GENERATIONS)
+        brood = settings.population or min(
+            _BROOD, 4 * len(self.study.classes), _BROOD * _SAMPLE // len(self.sample) + 1
+        )
+        kind = guided.Greedy if settings.method == "haa" else guided.Guided
+        return kind(settings=settings, limits=limits, seeds=self.seeds, confusion=self.confusion, brood=brood)
+
+
+def prepare(study: Study, threads: int) -> Problem:
+    problem = choose_learner(study, threads)
+    names = _seed_names(study)
+    if study.settings.method != "genetic" or "confusion" in names:
+        problem = replace(problem, confusion=_confusion(problem, threads))
+    seen = problem.train.take(np.delete(np.arange(len(study.train)), problem.held_out))
+    sower = Sower(study, seen, problem.confusion)
+    seeds = [seed for own in each(sower.sow, names, threads) for seed in own]
+    if "random" in names:
+        seeds += random_seeds(study, max((study.settings.population or genetic.POPULATION) - len(seeds), 1))
+    return replace(problem, seeds=seeds or sower.sow("flat"))
+
+
+def choose_learner(study: Study, threads: int) -> Problem:
+    """A problem that can evaluate trees, but has no seeds yet."""
+    study.check()
+    settings, labels = study.settings, study.train.labels
+    rng = np.random.default_rng(settings.seed)
+    count = 0 if study.valid else min(round(_HELD_OUT_SHARE * len(labels) + 0.5), _MOST_HELD_OUT)
+    held_out, lone = hold_out(labels, count, rng)
+    if settings.is_paper and not (study.valid or len(held_out)):
+        raise InputError("too few classes have a second row to validate on; give --valid")
+    seen = np.delete(np.arange(len(labels)), held_out)
+    view, learner = tune(study.train, seen, fixed_learner(study), settings.seed, threads)
+    sample = seen if settings.is_paper else seen[sample_rows(labels[seen], _SAMPLE, rng)]
+    train, valid, test = (
+        rows and Rows({view: rows.views[view]}, rows.labels)
+        for rows in (study.train, study.valid, study.test)
+    )
+    study = replace(study, train=train, valid=valid, test=test)
+    return Problem(study, view, learner, held_out, lone, sample, [], sparse.csr_array((1, 1)))
+
+
+def fixed_learner(study: Study) -> Learner | None:
+    if study.estimator is not None:
+        return ScikitLearn(study.estimator)
+    if study.settings.is_paper or study.settings.svm is not None:
+        width = study.width or next(iter(study.train.views.values())).shape[1]
+        return LibSvm(SvmOptions.parse(study.settings.svm or "", width))
+    return None
+
+
+def _seed_names(study: Study) -> tuple[str, ...]:
+    settings = study.settings
+    if settings.start:
+        return settings.start
+    if settings.exhaustive:
+        return ("flat",)
+    if settings.method == "haa":
+        return ("given",) if study.given else ("flat",)
+    if settings.is_paper:
+        return ("random",)
+    flat = ("flat",) if study.widest == len(study.classes) else ()
+    return (*flat, "given", "flattened", *CLUSTERINGS)
+
+
+def _confusion(problem: Problem, threads: int) -> Matrix:
+    """How much a flat classifier mistakes each class for each other. Where there can be none, how alike they are."""
+    study, sample = problem.study, problem.train.take(problem.sample)
+    flat, count = Hierarchy.flat(study.classes), len(study.classes)
+    if study.affordable < count:
+        truth, shares = np.arange(count), np.maximum(clustering.centroid_cosines(sample), 0)
+    elif study.settings.is_paper:
+        valid = problem.valid.take(np.flatnonzero(problem.valid.labels != UNSEEN))
+        voter = VotingTree.train(
+            flat, BinarySolver(sample.x, problem.svm, threads), sample.x, sample.labels, threads
+        )
+        truth, shares = valid.labels, np.eye(count)[voter.predict(valid.x, threads)]
+    else:
+        grower = Grower(problem.learner, sample.x, sample.labels, threads)
+        truth, shares = sample.labels, np.exp(grower.judge([flat], sample.x, np.arange(len(sample)))[0])
+    shares[np.arange(len(truth)), truth] = 0
+    mistakes = np.argsort(shares, axis=1, kind="stable")[:, -_MISTAKES:]
+    rows = np.repeat(truth, mistakes.shape[1])
+    confusion = sparse.csr_array(
+        (np.take_along_axis(shares, mistakes, 1).ravel(), (rows, mistakes.ravel())), (count, count)
+    )
+    confusion.eliminate_zeros()
+    return confusion
