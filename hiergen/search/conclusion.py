@@ -13,7 +13,7 @@ from hiergen.learn.binary import BinarySolver
 from hiergen.learn.forest import Forest
 from hiergen.learn.growing import Grower
 from hiergen.learn.voting import MOST_CHILDREN, VotingTree
-from hiergen.search.comparison import compare
+from hiergen.search.comparison import by_node, compare
 from hiergen.search.evolution import Member
 from hiergen.search.problem import Problem
 from hiergen.search.seeds import CLUSTERINGS
@@ -66,15 +66,14 @@ def conclude(problem: Problem, finalists: list[Member], threads: int) -> Outcome
         "model": [{"tree": names[part], "weight": round(weight, 3)} for part, weight in choice.model.items()],
     }
     if on_valid:
-        summary["valid"] = {"source": _source(study)} | compare(
-            problem, problem.valid.labels, on_valid, problem.lone
-        )
+        truth = problem.valid.labels
+        summary["valid"] = compare(problem, _source(study), truth, on_valid, problem.lone)
+        summary["nodes"] = by_node(tree, truth, on_valid["evolved"])
     if study.test:
         test = study.test[problem.view]
         on_test = {name: classifier.predict(test.x, threads) for name, classifier in classifiers.items()}
-        summary["test"] = {"source": "test rows, used for nothing else"} | compare(
-            problem, test.labels, on_test
-        )
+        summary["test"] = compare(problem, "test rows, used for nothing else", test.labels, on_test)
+        summary["nodes"] = by_node(tree, test.labels, on_test["evolved"])
     return Outcome(problem.view, tree, classifiers["model"], summary)
 
 
