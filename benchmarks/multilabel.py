@@ -44,8 +44,8 @@ def main(parts: Sequence[str] = ()) -> None:
         every[part]()
 
 
-def loss_tables() -> None:
-    for name in ("rcv1", "enron", "cellcycle", "synth1", "synth2"):
+def loss_tables(names: Sequence[str] = ("rcv1", "enron", "cellcycle", "synth1", "synth2")) -> None:
+    for name in names:
         results: dict[str, list[dict[str, Any]]] = {}
         for split in splits(name):
             for method, (candidates, options) in methods(split).items():

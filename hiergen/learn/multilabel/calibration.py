@@ -18,7 +18,7 @@ _POOLING_ROUNDS = 10
 
 @stored
 @dataclass(frozen=True)
-class Calibration:
+class NodeCalibration:
     """log odds = slope * margin + rivalry * (the best sibling's margin) + intercept."""
 
     coefficients: Array  # (nodes, 3). The intercept is infinite at a node that is always off, or always on.
@@ -33,7 +33,7 @@ class Calibration:
 
 
 class Fit(NamedTuple):
-    calibration: Calibration
+    calibration: NodeCalibration
     log_loss: float  # of the held-out margins
 
 
@@ -45,11 +45,11 @@ def best_sibling(margins: Array) -> Array:
     return np.where(margins == first, second, first)
 
 
-def uncalibrated(is_ever_on: Array) -> Calibration:
+def uncalibrated(is_ever_on: Array) -> NodeCalibration:
     """One fixed sigmoid for all nodes, which keeps the sign of each margin."""
     coefficients = np.tile(_TYPICAL, (len(is_ever_on), 1))
     coefficients[~is_ever_on, 2] = -np.inf
-    return Calibration(coefficients)
+    return NodeCalibration(coefficients)
 
 
 def platt_slopes(forest: Forest, held_out: list[HeldOut]) -> Fit:
@@ -61,7 +61,7 @@ def platt_slopes(forest: Forest, held_out: list[HeldOut]) -> Fit:
         slope, vague = _TYPICAL[:1], np.array([[1e-6]])
         coefficients[node, :1], _, node_loss = _logistic(terms[:, :1].copy(), targets, slope, vague, slope)
         loss += node_loss
-    return Fit(Calibration(coefficients), loss)
+    return Fit(NodeCalibration(coefficients), loss)
 
 
 def pooled_platt(forest: Forest, held_out: list[HeldOut]) -> Fit:
@@ -71,7 +71,7 @@ def pooled_platt(forest: Forest, held_out: list[HeldOut]) -> Fit:
     """
     coefficients, problems = _problems(forest, held_out)
     if not problems:
-        return Fit(Calibration(coefficients), 0.0)
+        return Fit(NodeCalibration(coefficients), 0.0)
     nodes, mean, spread = list(problems), _TYPICAL, 4 * np.eye(3)
     for _ in range(_POOLING_ROUNDS):
         precision = np.linalg.inv(spread)
@@ -80,7 +80,7 @@ def pooled_platt(forest: Forest, held_out: list[HeldOut]) -> Fit:
         coefficients[nodes] = found
         mean = (found.sum(axis=0) + _TYPICAL) / (len(nodes) + 1)  # one imagined node steadies a tiny forest
         spread = ((found - mean).T @ (found - mean) + doubts.sum(axis=0) + np.eye(3)) / (len(nodes) + 1)
-    return Fit(Calibration(coefficients), float(losses.sum()))
+    return Fit(NodeCalibration(coefficients), float(losses.sum()))
 
 
 def _problems(forest: Forest, held_out: list[HeldOut]) -> tuple[Array, dict[int, tuple[Array, Array]]]:

@@ -11,7 +11,7 @@ from scipy.special import expit
 from hiergen.archive import stored
 from hiergen.arrays import Array, Matrix
 from hiergen.learn.kernels import squared_norms
-from hiergen.learn.multilabel.calibration import Calibration
+from hiergen.learn.multilabel.calibration import NodeCalibration
 from hiergen.learn.multilabel.decoders import bottom_up, top_down
 from hiergen.learn.multilabel.forest import Forest, blocks
 from hiergen.learn.multilabel.machines import BLOCK, NodeMachines
@@ -26,7 +26,7 @@ class MultilabelClassifier:
 
     taxonomy: Taxonomy
     machines: NodeMachines
-    calibration: Calibration
+    calibration: NodeCalibration
     costs: Array | None  # decode bottom-up for these; without them, top-down
     description: str
     lists_ancestors: bool = True  # or `predict` names only the end of each path

@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Sequence
 from functools import cache
+from itertools import groupby
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,7 +19,7 @@ SAMPLE_NODES = 100
 
 _STEPS = {"gamma": 2.0, "cost": 3.0}
 _MOST_STEPS = 5
-_WITHIN_REACH = 1.1  # a kernel that starts further behind than this is not tuned
+_WITHIN_REACH = 1.1  # a start that is further behind than this is dropped
 _WORTH_A_STEP = 0.999
 _WORTH_A_KERNEL = 0.99  # a linear model is smaller and faster, so it wins a near tie
 
@@ -44,7 +46,7 @@ def choose(
     loss: Loss,
     seed: int,
 ) -> Choice:
-    """Take each kernel's best start, move its `free` settings while the loss falls, and keep the best."""
+    """Tune the `free` settings of each kernel's starts, and keep the best result."""
     if len(starts) == 1 and not _axes(starts[0], free):
         return starts[0]
     rows = np.random.default_rng(seed).permutation(len(labels))[:SAMPLE_ROWS]
@@ -56,28 +58,34 @@ def choose(
         found = loss(forest, candidates[choice.candidate][rows], labels, choice.svm)
         return found * (_WORTH_A_KERNEL if choice.kernel == "linear" else 1)
 
-    kernels = dict.fromkeys(start.kernel for start in starts)
-    best = [min((start for start in starts if start.kernel == kernel), key=measure) for kernel in kernels]
-    hopeful = [start for start in best if measure(start) <= _WITHIN_REACH * min(map(measure, best))]
-    return min((climb(start, _axes(start, free), measure) for start in hopeful), key=measure)
+    bar = _WITHIN_REACH * min(map(measure, starts))
+    hopeful = [start for start in starts if measure(start) <= bar]
+    by_kernel = groupby(sorted(hopeful, key=attrgetter("kernel")), attrgetter("kernel"))
+    return min((_tune(list(rivals), free, measure) for _, rivals in by_kernel), key=measure)
 
 
-def climb(start: Choice, axes: list[str], measure: Callable[[Choice], float]) -> Choice:
-    """Step to the best neighbour on a logarithmic grid for as long as that helps."""
+def _tune(starts: list[Choice], free: list[str], measure: Callable[[Choice], float]) -> Choice:
+    """Climb from the best start. It may lead only by its settings, so the others take its steps too."""
+    leader = min(starts, key=measure)
+    axes = _axes(leader, free)
 
-    def at(point: Array) -> Choice:
-        moved: Any = {
-            axis: getattr(start, axis) * _STEPS[axis] ** n for axis, n in zip(axes, point, strict=True)
-        }
-        return start._replace(**moved)
+    def moved(start: Choice, steps: Array) -> Choice:
+        values: Any = {a: getattr(start, a) * _STEPS[a] ** n for a, n in zip(axes, steps, strict=True)}
+        return start._replace(**values)
 
-    here, steps = np.zeros(len(axes)), [*np.eye(len(axes)), *-np.eye(len(axes))]
+    steps = climb(lambda steps: measure(moved(leader, steps)), len(axes))
+    return min((moved(start, steps) for start in starts), key=measure)
+
+
+def climb(loss: Callable[[Array], float], dimensions: int) -> Array:
+    """From the origin of a grid, step to the best neighbour for as long as that helps."""
+    here, moves = np.zeros(dimensions), [*np.eye(dimensions), *-np.eye(dimensions)]
     for _ in range(_MOST_STEPS):
-        best = min((here + step for step in steps), key=lambda point: measure(at(point)), default=here)
-        if measure(at(best)) >= _WORTH_A_STEP * measure(at(here)):
+        best = min((here + move for move in moves), key=loss, default=here)
+        if loss(best) >= _WORTH_A_STEP * loss(here):
             break
         here = best
-    return at(here)
+    return here
 
 
 def first_guess(candidate: int, x: Matrix, kernel: str) -> Choice:
