@@ -2,7 +2,6 @@
 
 import hashlib
 from functools import cache
-from importlib.metadata import version as release
 from pathlib import Path
 
 import hiergen
@@ -14,6 +13,8 @@ HOPELESS = 65
 @cache
 def version() -> str:
     """The release, and a digest of the code that jobs run, since one release may span many commits."""
+    from importlib.metadata import version as release  # slow to import, and `status` has no use for it
+
     package = Path(hiergen.__file__).parent
     digest = hashlib.sha256()
     for folder in (package / "tree", package / "learn", package / "search", Path(__file__).parent):

@@ -2,6 +2,8 @@
 
 import hashlib
 import json
+import os
+import shlex
 import shutil
 import uuid
 from collections.abc import Iterator
@@ -14,10 +16,20 @@ from filelock import FileLock, Timeout
 
 from hiergen.errors import HiergenError, InputError
 from hiergen.files import write_text
+from hiergen.worker.version import version
 
 FORMAT = 1
 
-_MANIFEST, _LOCK = "run.json", ".lock"
+_MANIFEST, _LOCK = "run.json", ".hiergen.lock"
+_RESULTS = (
+    "summary.json",
+    "tree.txt",
+    "history.csv",
+    "journal.jsonl",
+    "model.npz",
+    "report.html",
+    "audit.csv",
+)
 
 
 @dataclass(frozen=True)
@@ -27,6 +39,7 @@ class Manifest:
     fingerprint: str  # of the features, labels and settings
     sources: dict[str, str]  # the digest of each file that they came from
     execution: dict[str, Any]
+    version: str = field(default_factory=version)  # of the hiergen that began the run
     identity: str = field(default_factory=lambda: uuid.uuid4().hex)
     session: int = 0
     clock: float = 0.0  # when the run would have begun, had it never been stopped
@@ -71,6 +84,11 @@ class RunFolder:
         self.write(replace(self.manifest, **changes))
 
     @property
+    def argument(self) -> str:
+        """The folder as a user would type it."""
+        return shlex.quote(min(os.path.relpath(self.path), str(self.path), key=len))
+
+    @property
     def tag(self) -> str:
         """Marks this run's jobs in the queue. A copy of the folder is another run."""
         return hashlib.sha256(self.manifest.identity.encode() + bytes(self.path)).hexdigest()[:16]
@@ -84,14 +102,23 @@ class RunFolder:
     def make(self) -> None:
         """Create the folder, unless it holds files that are not a run's."""
         self.path.mkdir(parents=True, exist_ok=True)
-        if not self.exists() and not (self.path / _LOCK).exists() and any(self.path.iterdir()):
+        is_ours = (self.path / _LOCK).exists() or (self.exists() and self.manifest)
+        if not is_ours and any(self.path.iterdir()):
             raise InputError(f"{self.path}: holds other files; give --out a new or empty folder")
+
+    def has_work(self) -> bool:
+        """False after a dry run, or a start that failed before anything was computed."""
+        return self.exists() and (
+            self.manifest.finished or self.jobs.exists() or (self.state / "problem.npz").exists()
+        )
 
     def clear(self) -> None:
         """Delete the run, and leave any file that its owner put beside it."""
-        for name in ("summary.json", "tree.txt", "history.csv", "journal.jsonl", "report.html", "model.npz"):
+        for name in _RESULTS:
             (self.path / name).unlink(missing_ok=True)
-        for folder in (self.state, self.jobs, self.dag):
+        if self.dag.is_symlink():
+            self.dag.unlink()
+        for folder in (self.state, self.jobs, self.dag, self.path / "dry-run"):
             shutil.rmtree(folder, ignore_errors=True)
 
     @contextmanager

@@ -1,7 +1,5 @@
 """Starting and resuming a run that lives in a folder."""
 
-import os
-import shlex
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -22,6 +20,7 @@ from hiergen.run.pool.cancelling import withdraw
 from hiergen.run.progress import Progress
 from hiergen.run.results import write_results
 from hiergen.run.study import Inputs
+from hiergen.worker.version import version
 
 _STEP_PATIENCE = 120  # seconds; the command that submitted the DAG may still hold the lock
 
@@ -70,7 +69,7 @@ def _establish(
         archive.save(draft, inputs)
         digests = {str(source.resolve()): digest_of(source) for source in sources if source.is_file()}
         manifest = Manifest(digest_of(draft), digests, execution.model_dump(exclude={"dry_run"}))
-        if overwrite or not folder.exists():
+        if overwrite or not folder.has_work():
             _replace_run(folder, manifest)
         elif folder.manifest.fingerprint == manifest.fingerprint:
             folder.update(sources=digests)
@@ -101,10 +100,13 @@ def _stored_inputs(folder: RunFolder) -> Inputs:
 
 
 def _begin_session(folder: RunFolder, inputs: Inputs, execution: Execution) -> bool:
-    if folder.manifest.finished:
-        return True
-    run = shlex.quote(os.path.relpath(folder.path))
+    run = folder.argument
     with Progress() as progress:
+        if folder.manifest.version != version():
+            progress.say(f"This run was begun by hiergen {folder.manifest.version}, and this is {version()}.")
+        if folder.manifest.finished:
+            progress.say("This very search has already finished here; --overwrite repeats it.")
+            return True
         if execution.dry_run:
             place = handover.rehearse(folder, inputs.study, execution)
             progress.say(f"Nothing was submitted. The files are in {place}.")

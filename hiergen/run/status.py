@@ -1,7 +1,5 @@
 """Where a run stands, read from its folder and its event logs."""
 
-import os
-import shlex
 import time
 from collections import Counter
 from collections.abc import Iterator
@@ -54,7 +52,7 @@ def _headline(folder: RunFolder) -> str:
 
 
 def _advice(folder: RunFolder) -> str:
-    return f"Continue with: hiergen resume {shlex.quote(os.path.relpath(folder.path))}"
+    return f"Continue with: hiergen resume {folder.argument}"
 
 
 def _dag_story(folder: RunFolder) -> Story:

@@ -20,6 +20,7 @@ def lacking():
 def pool(tmp_path_factory, lacking):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("HIERGEN_POOL", str(tmp_path_factory.mktemp("pool")))
+        patch.setenv("XDG_STATE_HOME", str(tmp_path_factory.mktemp("state")))
         patch.setenv("CONDOR_CONFIG", os.devnull)
         pool = PersonalPool()
         try:

@@ -37,8 +37,6 @@ def finished(request, search, tmp_path_factory):
     folder = tmp_path_factory.mktemp(request.param)
     run = folder / "runs" / "a,b $(X) 'c'"
     options, settings = WAYS[request.param]
-    if request.param == "dagman":
-        run = run.with_name("a,b 'c'")
     if request.param == "condor-transfer":
         run = run.with_name("a,b c")
         settings = settings | {"python": blindfolded(folder, run.parent)}

@@ -3,6 +3,7 @@ from collections import Counter
 import pytest
 
 from hiergen.run.folder import RunFolder
+from hiergen.run.pool import schedd
 from tests.pool.campaign import Campaign
 from tests.pool.harness import (
     finish,
@@ -56,6 +57,24 @@ def test_resume_adopts_the_job_of_a_killed_coordinator(gated, expected, run, tmp
     finish(second)
     assert result_of(run) == expected
     assert {job.attempt for _, job in jobs_of(run)} == {1}
+
+
+def test_holding_a_whole_throttled_cluster_does_not_stall_the_run(search, expected, run, tmp_path):
+    gate = f'case "$PWD" in *-0000) while [ ! -e {tmp_path}/gate ]; do sleep 0.1; done ;; esac'
+    python = write_script(tmp_path / "python", gate)
+    site = write_site(tmp_path / "site.toml", python=python, max_idle=1, hold_seconds=0, cpus=4)
+    coordinator = launch(
+        "evolve", *search, "--out", run, "--backend", "condor", "--batch", "2", "--site", site
+    )
+    job = wait_for(lambda: next((job for _, job in jobs_of(run)[1:] if job.state == "running"), None))
+    condor = schedd.bindings()
+    condor.Schedd().act(condor.JobAction.Hold, [job.story.id.partition(".")[0]])
+    (tmp_path / "gate").touch()
+    wait_for(lambda: RunFolder(run).records)
+    hiergen("cancel", run)
+    finish(coordinator, succeeds=False)
+    hiergen("resume", run, "--backend", "local")
+    assert result_of(run) == expected
 
 
 def test_cancel_removes_only_its_own_jobs_and_leaves_the_run_resumable(gated, expected, tmp_path):

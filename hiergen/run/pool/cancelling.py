@@ -11,6 +11,8 @@ _PATIENCE = 30  # seconds
 def cancel(folder: RunFolder) -> int:
     """Stop the run, which stays resumable. Returns how many jobs were removed."""
     folder.cancellation.touch()  # first, or a live coordinator would replace the jobs
+    if folder.manifest.execution["backend"] != "local" and folder.jobs.exists():
+        schedd.check_reachable()
     return withdraw(folder)
 
 

@@ -38,8 +38,8 @@ class Follower:
                 schedd.remove(self._ours)
             raise
         if any(job.is_live for job in self._stage.jobs.values()):  # overtaken by a late result
+            self._supervisor.write_off(queued=(), why="an earlier attempt's result came after all")
             schedd.remove(self._ours)
-            self._supervisor.write_off(queued=(), why="it was no longer needed")
 
     def _follow(self) -> None:
         began = heard = time.monotonic()
@@ -70,7 +70,13 @@ class Follower:
             self._audit(f"it could not be submitted ({error})")
 
     def _audit(self, why: str = "it left the queue without a trace") -> None:
-        queued = {ad["HiergenSubmission"] for ad in schedd.query(self._ours, ["HiergenSubmission"])}
+        """A cluster that has no jobs and has stopped creating them, as after a hold, is as good as gone."""
+        ads = schedd.query(self._ours, ["HiergenSubmission", "ProcId", "JobMaterializePaused"])
+        queued = {
+            ad["HiergenSubmission"] for ad in ads if "ProcId" in ad or not ad.get("JobMaterializePaused")
+        }
+        for stalled in {ad["HiergenSubmission"] for ad in ads} - queued:
+            schedd.remove(f"{self._ours} && HiergenSubmission == {stalled}")
         self._supervisor.write_off(queued, why)
 
     def _investigate(self) -> None:

@@ -3,6 +3,7 @@
 import os
 import sys
 import time
+import uuid
 from contextlib import chdir
 from pathlib import Path
 
@@ -10,6 +11,7 @@ from hiergen.run.execution import Site
 from hiergen.run.folder import RunFolder
 from hiergen.run.pool import schedd
 from hiergen.run.pool.jobs import Job
+from hiergen.run.pool.personal import user_folder
 from hiergen.run.pool.rendering import Needs, render, write_submission
 from hiergen.run.pool.stage import Stage
 from hiergen.run.pool.supervisor import Supervisor
@@ -30,20 +32,20 @@ def complete(folder: RunFolder, supervisor: Supervisor, needs: Needs, site: Site
         supervisor.review()
     if jobs := supervisor.next_jobs():
         write_submission(supervisor.stage, jobs, needs, site, folder.tag, for_dag=True)
+        _make_place(folder)
         write_jobs(folder.dag, supervisor.stage, jobs, site)
         raise Deferred
 
 
 def write_jobs(place: Path, stage: Stage, jobs: list[Job], site: Site) -> None:
-    place.mkdir(exist_ok=True)
     _forget(place, "jobs.dag")
-    render("jobs.dag", place / "jobs.dag", site, stage=stage.name, jobs=jobs)
+    render("jobs.dag", place / "jobs.dag", site, run=_way_back(place), stage=stage.name, jobs=jobs)
 
 
 def write_evolution(place: Path, site: Site) -> Path:
     _forget(place, "evolution.dag")
     render("dagman.config", place / "dagman.config", site)
-    render("step.sh", place / "step.sh", site, python=sys.executable, more=MORE)
+    render("step.sh", place / "step.sh", site, run=_way_back(place), python=sys.executable, more=MORE)
     return render("evolution.dag", place / "evolution.dag", site)
 
 
@@ -63,6 +65,22 @@ def is_queued(folder: RunFolder) -> bool:
     """Whether the DAG is waiting or running. One that is held will not go on by itself."""
     dag = f"{schedd.of_run(folder.tag)} && HiergenStage is undefined && (JobStatus == 1 || JobStatus == 2)"
     return bool(schedd.query(dag, ["ClusterId"], patience=5))
+
+
+def _make_place(folder: RunFolder) -> None:
+    """DAGMan expands a dollar sign in the path of its folder, so then it works elsewhere, through links."""
+    if "$" not in str(folder.path):
+        folder.dag.mkdir(exist_ok=True)
+    elif not folder.dag.exists():
+        elsewhere = user_folder("XDG_STATE_HOME", ".local/state") / "dags" / uuid.uuid4().hex
+        elsewhere.mkdir(parents=True)
+        (elsewhere / "run").symlink_to(folder.path)
+        folder.dag.unlink(missing_ok=True)
+        folder.dag.symlink_to(elsewhere)
+
+
+def _way_back(place: Path) -> str:
+    return "run" if place.is_symlink() else ".."
 
 
 def _forget(place: Path, dag: str) -> None:

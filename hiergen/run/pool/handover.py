@@ -54,6 +54,7 @@ def rehearse(folder: RunFolder, study: Study, execution: Execution) -> Path:
         stage, jobs = Stage(place / name), [Job(0, 1, needs.memory_mb, submission=1, session=1)]
         write_submission(stage, jobs, needs, site, folder.tag, for_dag)
     if for_dag:
+        (place / "dag").mkdir()
         dagman.write_jobs(place / "dag", stage, jobs, site)
         dagman.write_evolution(place / "dag", site)
     return place

@@ -38,6 +38,7 @@ class Story:
     out_of_memory: bool = False
 
     def hear(self, event: Any) -> None:
+        self.memory_mb = max(self.memory_mb, event.get("MemoryUsage", 0))
         match event.type.name:
             case "SUBMIT":
                 self.id = f"{event.cluster}.{event.proc}"
@@ -46,8 +47,6 @@ class Story:
                 self.starts += 1
                 self.host = event.get("SlotName") or event.get("ExecuteHost")
                 self._enter("running", event)
-            case "IMAGE_SIZE":
-                self.memory_mb = max(self.memory_mb, event.get("MemoryUsage", 0))
             case "JOB_EVICTED" | "JOB_RECONNECT_FAILED" | "SHADOW_EXCEPTION" if self.state == "running":
                 self._enter("waiting", event)
             case "JOB_HELD":
@@ -59,7 +58,9 @@ class Story:
                 self.trouble, self.out_of_memory = None, False
                 self._enter("waiting", event)
             case "JOB_ABORTED":
-                self.trouble = self.trouble or f"it was removed from the queue ({event.get('Reason')})"
+                self.trouble = self.trouble or _explained(
+                    "it was removed from the queue", event.get("Reason")
+                )
                 self._enter("ended", event)
             case "JOB_TERMINATED":
                 self._terminate(event.get("ReturnValue"), event.get("TerminatedBySignal"))
@@ -81,7 +82,7 @@ class Story:
             meaning = "a disk is full"
         else:
             meaning = _HOLDS.get(code, "HTCondor put it on hold")
-        self.trouble = f"{meaning} ({reason})"
+        self.trouble = _explained(meaning, reason)
 
     def _terminate(self, exit_code: int | None, killer: int | None) -> None:
         self.exit_code = exit_code
@@ -90,6 +91,10 @@ class Story:
             self.trouble = f"it was killed by signal {killer} ({signal.strsignal(killer)})"
         elif exit_code:
             self.trouble = f"it exited with code {exit_code}"
+
+
+def _explained(meaning: str, reason: str | None) -> str:
+    return f"{meaning} ({reason})" if reason else meaning
 
 
 @dataclass

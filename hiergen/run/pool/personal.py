@@ -22,7 +22,7 @@ _PATIENCE = 60  # seconds
 
 class PersonalPool:
     def __init__(self, home: Path | None = None) -> None:
-        default = os.environ.get("HIERGEN_POOL") or _user_folder("XDG_STATE_HOME", ".local/state") / "pool"
+        default = os.environ.get("HIERGEN_POOL") or user_folder("XDG_STATE_HOME", ".local/state") / "pool"
         self.home = Path(home or default).resolve()
         self.config = self.home / "condor_config"
         self._pid_file = self.home / "master.pid"
@@ -129,7 +129,7 @@ def _installed_release() -> Path | None:
 
 
 def _obtained_release() -> Path:
-    place = _user_folder("XDG_CACHE_HOME", ".cache") / "daemons"
+    place = user_folder("XDG_CACHE_HOME", ".cache") / "daemons"
     if not (place / "complete").exists():
         print(f"HTCondor is not installed; unpacking Debian's build into {place}", file=sys.stderr)
         script = str(files("hiergen.condor") / "obtain-daemons")
@@ -138,7 +138,7 @@ def _obtained_release() -> Path:
     return place / "usr"
 
 
-def _user_folder(variable: str, default: str) -> Path:
+def user_folder(variable: str, default: str) -> Path:
     return Path(os.environ.get(variable) or Path.home() / default) / "hiergen"
 
 

@@ -58,7 +58,7 @@ class Supervisor:
     def write_off(self, queued: Container[int], why: str = "it left the queue without a trace") -> None:
         """Give up on the jobs of every submission that is not `queued`, where the log has not ended them."""
         self.stage.catch_up()
-        lost = [job for job in self._unsettled() if job.is_live and job.submission not in queued]
+        lost = [job for job in self.stage.jobs.values() if job.is_live and job.submission not in queued]
         for job in lost:
             job.fault = job.story.trouble or why
         if lost:
