@@ -37,6 +37,15 @@ class Dataset:
     def is_multilabel(self) -> bool:
         return any(len(labels) > 1 for labels in self.labels or [])
 
+    def single_labels(self) -> list[str]:
+        for row, labels in enumerate(self.labels or []):
+            if len(labels) != 1:
+                raise InputError(
+                    f"{self.where(row)}: the row has {len(labels)} labels, and a top-down tree gives one;"
+                    " for multilabel data use `hiergen fit`, with --method bsvm, hsvm or hrls"
+                )
+        return [label for (label,) in self.labels or []]
+
     def take(self, rows: Array) -> Self:
         """`rows` are row numbers, or a mask."""
         rows = np.arange(len(self))[rows]
@@ -65,7 +74,7 @@ class Dataset:
 
     def column(self, name: str) -> Any:
         if column_key(name) not in self._column_numbers:
-            raise InputError(f"{self.source}: has no column {name!r}, which the training rows have")
+            raise InputError(f"{self.source}: has no column {name!r}")
         return self.inputs.column(self._column_numbers[column_key(name)])
 
     def term_counts(self, column: str, kind: str) -> Matrix:

@@ -70,6 +70,12 @@ class Features:
         return [name for block in self.blocks for name in block.source.names]
 
     @property
+    def words(self) -> list[str]:
+        """Like `names`, but empty for every column that does not count a word."""
+        sources = (block.source for block in self.blocks)
+        return [name if isinstance(source, Terms) else "" for source in sources for name in source.names]
+
+    @property
     def width(self) -> int:
         """What LibSVM would take for the number of features."""
         source = self.blocks[0].source

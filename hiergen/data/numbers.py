@@ -32,6 +32,8 @@ def decimal_mark(dataset: Dataset) -> str:
     cells = _stacked([column for column in columns if column.type == pa.string()])
     cells = _bare(cells.filter(pc.match_substring_regex(cells, r"^.{0,20}\d[.,]\d.{0,20}$")))
     point, comma = (pc.sum(pc.match_substring_regex(cells, _pattern(mark))).as_py() or 0 for mark in ".,")
+    if point == comma and options.usual_decimal:
+        return options.usual_decimal
     if point == comma and (doubtful := cells.filter(pc.match_substring_regex(cells, _EITHER))):
         raise InputError(
             f"{dataset.source}: in {doubtful[0].as_py()!r}, the comma may mark decimals or thousands; "

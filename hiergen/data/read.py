@@ -68,7 +68,7 @@ def read_chunks(path: Path, options: ReadOptions | None = None) -> Iterator[Data
     options = options or ReadOptions()
     for part in _batches(path, options):
         chunk = _unlabelled(path, part.inputs, [part], options)
-        options = replace(options, decimal=chunk.decimal) if chunk.decimal == "," else options
+        options = replace(options, usual_decimal=chunk.decimal)
         yield chunk
 
 
@@ -120,7 +120,8 @@ def _settled(dataset: Dataset) -> Dataset:
     if not multilabel and dataset.labels and () in dataset.labels:
         raise InputError(f"{dataset.where(dataset.labels.index(()))}: the row has no label")
     columns = dataset.options.columns or tuple(dataset.inputs.column_names if dataset.is_table else ())
-    return replace(dataset, options=replace(dataset.options, multilabel=multilabel, columns=columns))
+    options = replace(dataset.options, multilabel=multilabel, columns=columns, usual_decimal=dataset.decimal)
+    return replace(dataset, options=options)
 
 
 def _no_label_column(dataset: Dataset) -> InputError:

@@ -9,9 +9,12 @@ from scipy import sparse
 from hiergen.archive import stored
 from hiergen.arrays import Array, Matrix
 from hiergen.data.sources import row_numbers
+from hiergen.errors import InputError
 
 _POWERS = (1.0, 0.5, 1.5, 0.01, 1.99)  # none, a root and a logarithm, for a tail on either side
 _SAMPLE_ROWS = 2000
+_FAR = 1e6  # standard deviations; squares of much more would overflow single precision
+_DENSE_CELLS = 2**29
 
 
 @stored
@@ -57,7 +60,7 @@ class Standardise:
         return cls(values.mean(axis=0, dtype=float), np.where(scales > 0, scales, 1))
 
     def __call__(self, values: Matrix) -> Array:
-        return (_dense(values) - self.centres) / self.scales
+        return np.clip((_dense(values) - self.centres) / self.scales, -_FAR, _FAR)
 
 
 @stored
@@ -94,4 +97,6 @@ def _skew(values: Array) -> Array:
 
 
 def _dense(values: Matrix) -> Array:
+    if sparse.issparse(values) and values.shape[0] * values.shape[1] > _DENSE_CELLS:
+        raise InputError("these rows are too many and too sparse to centre; use --features words or raw")
     return values.toarray() if sparse.issparse(values) else values

@@ -90,7 +90,7 @@ class Numbers:
     @classmethod
     def fit(cls, dataset: Dataset, names: list[str]) -> tuple[Self, Matrix]:
         values = numbers.read_numbers(dataset, names)
-        medians = np.array([np.median(column[~np.isnan(column)]) for column in values.T])
+        medians = np.array([_median(column[~np.isnan(column)]) for column in values.T])
         return cls(names, medians), np.where(np.isnan(values), medians, values)
 
     def __call__(self, dataset: Dataset) -> Matrix:
@@ -144,6 +144,10 @@ class Categories:
 def row_numbers(rows: Matrix) -> Array:
     """The row of each stored value."""
     return np.repeat(np.arange(rows.shape[0]), np.diff(rows.indptr))
+
+
+def _median(values: Array) -> float:
+    return float(np.median(values)) if len(values) else 0.0
 
 
 def _compact(rows: Matrix, ids: Array) -> Matrix:

@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from hiergen.data.formats import BATCH_ROWS, Batch, tables
-from hiergen.data.options import ReadOptions
+from hiergen.data.options import ReadOptions, column_key
 from hiergen.data.streams import batches, open_text
 from hiergen.errors import InputError
 
@@ -26,7 +26,17 @@ def read(path: Path, options: ReadOptions) -> Iterator[Batch]:
             levels = tables.label_columns(names, options)
             columns = {name: [record.get(name) for record in records] for name in names}
             columns |= {name: _inputs(cells) for name, cells in columns.items() if name not in levels}
-            yield tables.from_columns(path, columns, options)._replace(places=np.array(lines))
+            inputs, labels, *_ = tables.from_columns(path, columns, options)
+            yield Batch(_completed(inputs, options.columns), labels, np.array(lines))
+
+
+def _completed(table: Any, columns: tuple[str, ...]) -> Any:
+    """JSON leaves out a key whose value is missing, so a few rows may lack some columns, but not all."""
+    present = set(map(column_key, table.column_names))
+    absent = [name for name in columns if column_key(name) not in present]
+    for name in absent if len(absent) < len(columns) else []:
+        table = table.append_column(name, pa.nulls(len(table), pa.string()))
+    return table
 
 
 def _records(path: Path, file: Iterator[str]) -> Iterator[tuple[int, dict[str, Any]]]:

@@ -1,0 +1,197 @@
+"""The commands that train a model with no search, and that use one."""
+
+import csv
+import json
+import sys
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import typer
+from typer import Argument, Option
+
+from hiergen import spreadsheet
+from hiergen.cli.multilabel import read_costs
+from hiergen.cli.options import reading_options
+from hiergen.cli.runs import Run
+from hiergen.cli.search import Preset, Recipe, Svm, Train
+from hiergen.errors import InputError
+
+ModelPath = Annotated[Path, Argument(metavar="MODEL", help="A model file, or a finished run.")]
+Threads = Annotated[int | None, Option("--jobs", metavar="N", help="Threads; by default one a core.")]
+CostsOption = Annotated[
+    str | None,
+    Option(metavar="unit|normalised|FILE", help="The costs of H-loss.", rich_help_panel="Multilabel"),
+]
+
+
+def register(app: typer.Typer) -> None:
+    for command in (fit, predict, evaluate):
+        app.command()(reading_options(command))
+    app.command()(export)
+    app.command()(report)
+
+
+def fit(
+    train: Train,
+    out: Annotated[Path, Option(metavar="MODEL", help="The model file to write.")],
+    taxonomy: Annotated[
+        Path | None, Option(metavar="FILE", help="By default, the one that TRAIN spells out.")
+    ] = None,
+    method: Annotated[
+        Literal["topdown", "hsvm", "bsvm", "hrls"] | None,
+        Option(help="By default topdown, or bsvm if rows have several labels."),
+    ] = None,
+    preset: Preset = None,
+    svm: Svm = None,
+    features: Recipe = None,
+    published: Annotated[
+        bool, Option("--published", help="B-SVM as its authors ran it.", rich_help_panel="Multilabel")
+    ] = False,
+    selective: Annotated[
+        bool, Option("--selective", help="H-RLS keeps only doubtful rows.", rich_help_panel="Multilabel")
+    ] = False,
+    costs: CostsOption = None,
+    seed: Annotated[int, Option(metavar="N", help="For the folds on which settings are chosen.")] = 0,
+    jobs: Threads = None,
+    *,
+    reading: dict[str, Any],
+) -> None:
+    """Train a model over your taxonomy as it is, or a flat one."""
+    from hiergen.data import ReadOptions, read_dataset, read_taxonomy
+    from hiergen.parallel import thread_count
+    from hiergen.run.fitting import fit_multilabel, fit_top_down
+    from hiergen.search.settings import Settings
+
+    _check_writable(out)
+    options, settings = ReadOptions(**reading), Settings(preset or "default", svm, seed=seed)
+    rows = read_dataset(train, options, read_taxonomy(taxonomy, options.encoding) if taxonomy else None)
+    if (method := method or ("bsvm" if rows.is_multilabel else "topdown")) == "topdown":
+        if published or selective or costs:
+            raise InputError("--published, --selective and --costs are for --method bsvm or hrls")
+        model = fit_top_down(rows, settings, features, thread_count(jobs))
+    else:
+        choices = {
+            "method": method,
+            "published": published,
+            "selective": selective,
+            "costs": costs and read_costs(costs),
+        }
+        model = fit_multilabel(rows, settings, choices, features, thread_count(jobs))
+    model.save(out)
+    kind = getattr(model.classifier, "description", "top-down classifier")
+    print(*model.features.describe(), f"{kind}, from {len(rows):,} rows: {out}", sep="\n")
+
+
+def predict(
+    model: ModelPath,
+    data: Annotated[
+        Path, Argument(metavar="DATA", help="Rows like the training rows; labels are not needed.")
+    ],
+    top: Annotated[
+        int | None, Option(min=1, metavar="K", help="Add the K likeliest labels, with probabilities.")
+    ] = None,
+    explain: Annotated[
+        bool, Option("--explain", help="Add the path, with the confidence at each node.")
+    ] = False,
+    min_confidence: Annotated[
+        float | None, Option(min=0, max=1, metavar="P", help="Stop at the last node that is this probable.")
+    ] = None,
+    keep: Annotated[
+        list[str] | None, Option(metavar="COLUMN", help="Copy this column, such as an id.")
+    ] = None,
+    for_spreadsheet: Annotated[
+        bool, Option("--spreadsheet", help="Put an apostrophe before text that looks like a formula.")
+    ] = False,
+    jobs: Threads = None,
+    *,
+    reading: dict[str, Any],
+) -> None:
+    """Print CSV with a label for each row of DATA, in order."""
+    import numpy as np
+
+    from hiergen.data import read_chunks
+    from hiergen.model import Model
+    from hiergen.parallel import thread_count
+    from hiergen.report.predictions import Predictor
+
+    loaded = Model.load(model)
+    predictor = Predictor(loaded, thread_count(jobs), top, explain, min_confidence)
+    writer = csv.writer(_utf8_output(), lineterminator="\n")
+    for number, rows in enumerate(read_chunks(data, loaded.reading.for_another_file(**reading))):
+        files = {"file": np.asarray(rows.places).tolist()} if data.is_dir() else {}
+        columns = files | {name: rows.texts(name) for name in keep or []} | predictor(rows)
+        lines = [list(columns)] * (number == 0) + list(map(list, zip(*columns.values(), strict=True)))
+        writer.writerows((map(spreadsheet.as_text, line) for line in lines) if for_spreadsheet else lines)
+
+
+def evaluate(
+    model: ModelPath,
+    data: Annotated[Path, Argument(metavar="DATA", help="Labelled rows.")],
+    as_json: Annotated[bool, Option("--json", help="Print the figures as JSON.")] = False,
+    costs: CostsOption = None,
+    jobs: Threads = None,
+    *,
+    reading: dict[str, Any],
+) -> None:
+    """Say how well a model does on DATA."""
+    from hiergen.data import read_like
+    from hiergen.model import Model
+    from hiergen.parallel import thread_count
+    from hiergen.report import evaluation
+
+    loaded = Model.load(model)
+    rows = read_like(data, loaded.reading.for_another_file(**reading), loaded.taxonomy)
+    figures = evaluation.evaluate(loaded, rows, read_costs(costs) if costs else None, thread_count(jobs))
+    print(
+        json.dumps(figures, indent=2) if as_json else "\n".join(evaluation.lines(figures)),
+        file=_utf8_output(),
+    )
+
+
+def export(
+    model: ModelPath,
+    notation: Annotated[
+        Literal["table", "paths", "json", "newick", "notation", "dot"],
+        Option("--format", help="How to write it."),
+    ] = "table",
+) -> None:
+    """Print the best tree as a taxonomy, with a readable name for each group."""
+    from hiergen.model import Model
+    from hiergen.tree.taxonomy_writing import WRITERS
+
+    loaded = Model.load(model)
+    if not loaded.tree:
+        raise InputError(f"{model}: a multilabel model has no tree of its own")
+    _utf8_output().write(WRITERS[notation](loaded.tree, loaded.names))
+
+
+def report(run: Run) -> None:
+    """Write RUN/report.html again, and print its path."""
+    from hiergen.report.page import write_report
+    from hiergen.run.folder import RunFolder
+
+    RunFolder.open(run)
+    print(write_report(run))
+
+
+def _check_writable(out: Path) -> None:
+    """Before the work, not after it. Only an earlier model is replaced."""
+    if not out.parent.is_dir():
+        raise InputError(f"{out.parent}: no such folder")
+    if out.exists() and not _is_model(out):
+        raise InputError(f"{out}: exists, and is not a model file; give --out another name")
+
+
+def _is_model(path: Path) -> bool:
+    from hiergen.model import Model
+
+    try:
+        return path.is_file() and (not path.stat().st_size or bool(Model.load(path)))
+    except InputError:
+        return False
+
+
+def _utf8_output() -> Any:
+    """Labels are written as UTF-8 whatever the locale, as they are read."""
+    sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
+    return sys.stdout

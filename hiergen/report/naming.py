@@ -1,0 +1,85 @@
+"""Readable names for the inner nodes of a tree: the user's nearest category, and the most telling words."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+
+import numpy as np
+from scipy import sparse
+
+from hiergen.search.study import Examples
+from hiergen.tree.hierarchy import Hierarchy
+from hiergen.tree.taxonomy import Taxonomy
+
+ROOT = "all classes"
+
+_HINTS = 3
+
+
+def name_nodes(
+    tree: Hierarchy, taxonomy: Taxonomy | None, train: Examples | None = None, words: Sequence[str] = ()
+) -> tuple[str, ...]:
+    """A distinct name for every node. `words` spell the columns of `train`; with none, classes stand in."""
+    paths = [taxonomy.path(taxonomy.node(name)) if taxonomy else [] for name in tree.classes]
+    sizes = Counter(category for path in paths for category in path)
+    telling = _telling_words(train, words) if train and any(words) else lambda leaves: ""
+    names = list(tree.classes)
+    for node in tree.inner_nodes[:-1]:
+        leaves = tree.leaves(node)
+        shared = Counter(category for leaf in leaves for category in reversed(paths[leaf]))
+        overlap = {
+            each: count / (sizes[each] + len(leaves) - count) for each, count in shared.items() if count > 1
+        }
+        nearest = max(overlap, key=overlap.__getitem__, default=None)
+        if taxonomy and nearest is not None and overlap[nearest] == 1:
+            names.append(taxonomy.titles[nearest])
+            continue
+        hint = telling(leaves) or _some(
+            [taxonomy.titles[paths[leaf][-1]] if taxonomy else tree.classes[leaf] for leaf in leaves]
+        )
+        is_mostly_inside = nearest is not None and shared[nearest] * 3 >= len(leaves) * 2
+        names.append(
+            f"{taxonomy.titles[nearest]}: {hint}"
+            if taxonomy and nearest is not None and is_mostly_inside
+            else hint
+        )
+    return _distinct([*names, ROOT])
+
+
+def _telling_words(train: Examples, words: Sequence[str]) -> Callable[[list[int]], str]:
+    """Words that many of a group's classes use, and other classes do not."""
+    columns = np.array(
+        [place for place, word in enumerate(words) if len(word) > 2 and not word.isdigit()], int
+    )
+    shares = 1 / np.bincount(train.labels)[train.labels]
+    means = (
+        sparse.csr_array((shares, (train.labels, np.arange(len(train)))))
+        @ sparse.csr_array(train.x)[:, columns]
+    )
+    usage = means.sqrt()
+    overall = usage.mean(axis=0)
+
+    def telling(leaves: list[int]) -> str:
+        own = usage[leaves].sum(axis=0) / len(leaves)
+        used = np.flatnonzero(own > overall)
+        surprise = own[used] * np.log(own[used] / overall[used])
+        return ", ".join(
+            words[column] for column in columns[used[np.argsort(-surprise, kind="stable")[:_HINTS]]]
+        )
+
+    return telling
+
+
+def _some(names: list[str]) -> str:
+    return ", ".join(names[:_HINTS]) + (f" and {len(names) - _HINTS} more" if len(names) > _HINTS else "")
+
+
+def _distinct(names: list[str]) -> tuple[str, ...]:
+    taken: dict[str, None] = {}
+    repeats: Counter[str] = Counter()
+    for name in names:
+        spelling = name
+        while spelling in taken:
+            repeats[name] += 1
+            spelling = f"{name} ({repeats[name] + 1})"
+        taken[spelling] = None
+    return tuple(taken)

@@ -1,0 +1,137 @@
+"""RUN/report.html, one page that needs no other file, and RUN/audit.csv."""
+
+import json
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import jinja2
+
+from hiergen import archive, spreadsheet
+from hiergen.errors import InputError
+from hiergen.files import write_text
+from hiergen.model import Model
+from hiergen.report import verdict
+from hiergen.report.chart import line_chart
+from hiergen.report.naming import name_nodes
+from hiergen.run.folder import RunFolder
+from hiergen.run.pool.stage import Stage
+from hiergen.search.audit import Findings, Tally
+
+Line = dict[str, Any]
+
+_WORST_NODES = 10
+_CHARTS = {
+    "best_fitness": "Best fitness",
+    "mean_depth": "Mean depth of a class",
+    "mean_degree": "Mean children of a node",
+}
+
+
+def write_report(path: Path, findings: Findings | None = None) -> Path:
+    """Write the page of a finished run. `findings` are kept, so that it can be written again without them."""
+    folder = RunFolder(path)
+    if findings:
+        archive.save(folder.state / "findings.npz", findings)
+    model = Model.load(path)
+    findings = findings or archive.load(folder.state / "findings.npz", Findings)
+    given_names = name_nodes(findings.given.tree, model.taxonomy) if findings.given else ()
+    moves = list(_moves(findings, given_names))
+    if findings.given:
+        lines = [_MOVE_COLUMNS, *(move.values() for move in moves)]
+        write_text(
+            path / "audit.csv",
+            "\N{BYTE ORDER MARK}" * (not "".join(given_names).isascii()) + spreadsheet.to_csv(lines),
+        )
+    given = list(_nodes(findings.given, given_names)) if findings.given else []
+    records = folder.records
+    page = _template().render(
+        title=folder.path.name,
+        summary=_summary(path),
+        verdict=verdict,
+        evolved=list(_nodes(findings.evolved, model.names)),
+        given=given,
+        worst=sorted((node for node in given if node["lost"]), key=lambda node: -node["lost"])[:_WORST_NODES],
+        moves=moves,
+        together=findings.together,
+        records=records,
+        charts={title: line_chart([record[key] for record in records]) for key, title in _CHARTS.items()},
+        operators=_operators(records),
+        jobs=list(_jobs(folder)),
+    )
+    write_text(path / "report.html", page)
+    return path / "report.html"
+
+
+def _template() -> jinja2.Template:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("hiergen.templates", ""),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters["number"] = format
+    return environment.get_template("report.html.j2")
+
+
+def _summary(path: Path) -> verdict.Summary:
+    try:
+        return dict(json.loads((path / "summary.json").read_bytes()))
+    except ValueError:
+        raise InputError(f"{path / 'summary.json'}: is damaged") from None
+
+
+def _nodes(tally: Tally, names: Sequence[str]) -> Iterator[Line]:
+    """Depth first, the largest groups first."""
+    tree = tally.tree
+    sizes, pending = tree.totals([1] * len(tree.classes)), [tree.root]
+    while pending:
+        node = pending.pop()
+        counts = {figure: int(getattr(tally, figure)[node]) for figure in ("rows", "right", "lost")}
+        yield {"name": names[node], "depth": tree.depths[node], "classes": sizes[node], **counts}
+        pending += sorted(tree.children[node], key=lambda child: (sizes[child], -child))
+
+
+_MOVE_COLUMNS = ("class", "from", "to", "fitness_gain", "fitness_margin", "accuracy_gain", "accuracy_margin")
+
+
+def _moves(findings: Findings, names: Sequence[str]) -> Iterator[Line]:
+    for move in findings.moves:
+        assert findings.given
+        nodes = move.leaf, findings.given.tree.parents[move.leaf], move.host
+        figures = move.fitness.mean, move.fitness.margin, move.accuracy.mean, move.accuracy.margin
+        cells = [*(names[node] for node in nodes), *(round(figure, 6) for figure in figures)]
+        yield dict(zip(_MOVE_COLUMNS, cells, strict=True))
+
+
+def _operators(records: list[Line]) -> list[Line]:
+    """Each operator over all generations, the most successful first."""
+    totals: dict[str, Counter[str]] = defaultdict(Counter)
+    best: dict[str, float] = {}
+    for name, own in (entry for record in records for entry in record["operators"].items()):
+        totals[name].update(
+            {key: own[key] for key in ("tried", "scored", "better")}, gain=own.get("mean", 0) * own["scored"]
+        )
+        if "max" in own:
+            best[name] = max(own["max"], best.get(name, own["max"]))
+    lines: list[Line] = [{"name": name, "best": best.get(name), **total} for name, total in totals.items()]
+    return sorted(lines, key=lambda line: -line["better"] / line["tried"])
+
+
+def _jobs(folder: RunFolder) -> Iterator[Line]:
+    for stage in Stage.all_in(folder.jobs):
+        for job in stage.jobs.values():
+            files = {
+                "submit": stage.submit_file(job.submission),
+                "log": stage.log,
+                "output": stage.file(job, "out"),
+                "error": stage.file(job, "err"),
+            }
+            links = {
+                kind: file.relative_to(folder.path).as_posix()
+                for kind, file in files.items()
+                if file.exists()
+            }
+            yield {"stage": stage.name, "trees": stage.sizes[job.task], "job": job, "links": links}
