@@ -8,8 +8,7 @@ from hiergen.learn.multilabel import training
 from hiergen.learn.svm_options import SvmOptions
 from hiergen.model import Model
 from hiergen.report.naming import name_nodes
-from hiergen.run.study import _recipes as candidate_recipes
-from hiergen.run.study import make_inputs
+from hiergen.run.study import candidate_recipes, make_inputs
 from hiergen.search import fixed
 from hiergen.search.settings import Settings
 from hiergen.tree.taxonomy import Taxonomy

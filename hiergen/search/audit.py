@@ -12,7 +12,7 @@ from hiergen.arrays import Array
 from hiergen.learn import calibration
 from hiergen.learn.kernels import dense
 from hiergen.parallel import each
-from hiergen.search.clustering import _centred_cosines as centred_cosines
+from hiergen.search.clustering import centred_cosines
 from hiergen.search.problem import Problem
 from hiergen.search.study import UNSEEN, Examples
 from hiergen.tree.edits import Edit, apply
