@@ -49,7 +49,8 @@ def stream(
     from hiergen.parallel import thread_count
 
     given = Options("hrls", kernel, cost, gamma).given
-    rows = read_dataset(data, ReadOptions(**reading), read_taxonomy(taxonomy) if taxonomy else None)
+    options = ReadOptions(**reading)
+    rows = read_dataset(data, options, read_taxonomy(taxonomy, options.encoding) if taxonomy else None)
     forest, x, labels = _encoded(rows, raw)
     svm = first_guess(0, x, kernel)._replace(**given).svm
     space = Space(svm.kernel, svm.cost, intercept)
@@ -99,18 +100,21 @@ def synthesize(
 
 def read_costs(text: str) -> "Costs":
     """The value of `--costs`: a name, or a table with the columns `node` and `cost`."""
+    from hiergen.data import ReadOptions, read_like
+    from hiergen.data.numbers import read_numbers
+
     if text in ("unit", "normalised", "normalized"):
         return text.replace("z", "s")
     if not Path(text).exists():
-        raise InputError(f"--costs must be unit, normalised or a CSV file of node,cost, not {text!r}")
-    table = _read_table(
-        Path(text), "the columns node and cost", index_col=0, converters={0: str.strip}, skipinitialspace=True
-    )
-    if list(table.columns.str.strip().str.lower()) != ["cost"]:
-        raise InputError(f"{text}: must start with the header node,cost")
-    if table.index.has_duplicates:
-        raise InputError(f"{text}: gives {table.index[table.index.duplicated()][0]!r} two costs")
-    return dict(table.iloc[:, 0].items())
+        raise InputError(f"--costs must be unit, normalised or a table of node,cost, not {text!r}")
+    table = read_like(Path(text), ReadOptions(label=("node",), columns=("cost",)), None)
+    values = read_numbers(table, ["cost"])[:, 0].tolist()
+    costs: dict[str, float] = {}
+    for row, (nodes, cost) in enumerate(zip(table.labels or [], values, strict=True)):
+        if len(nodes) != 1 or nodes[0] in costs or not cost >= 0:
+            raise InputError(f"{table.where(row)}: must give one new node a cost of at least 0")
+        costs[nodes[0]] = cost
+    return costs
 
 
 def _encoded(rows: "Dataset", raw: bool) -> tuple["Forest", "Matrix", "Array"]:
@@ -125,17 +129,15 @@ def _encoded(rows: "Dataset", raw: bool) -> tuple["Forest", "Matrix", "Array"]:
 
 
 def _read_conditionals(path: Path, forest: "Forest", rows: int) -> "Array":
-    wanted = "a column for each node and, for each row of the data, P(node on | parent on)"
-    values = _read_table(path, wanted).reindex(columns=forest.taxonomy.names).to_numpy(float)
+    import numpy as np
+
+    from hiergen.data import ReadOptions, read_chunks
+    from hiergen.data.numbers import read_numbers
+
+    names = forest.taxonomy.names
+    values = np.vstack(
+        [read_numbers(chunk, names) for chunk in read_chunks(path, ReadOptions(columns=names))]
+    )
     if len(values) != rows or not ((values >= 0) & (values <= 1)).all():
-        raise InputError(f"{path}: must have {wanted}")
+        raise InputError(f"{path}: must have {rows:,} rows, with P(node on | parent on) for every node")
     return values
-
-
-def _read_table(path: Path, wanted: str, **options: Any) -> Any:
-    import pandas as pd
-
-    try:
-        return pd.read_csv(path, keep_default_na=False, **options).astype(float)
-    except ValueError as error:
-        raise InputError(f"{path}: must be CSV with {wanted}: {str(error).strip()}") from error
