@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 from scipy import sparse
 
+from hiergen.search.clustering import class_means
 from hiergen.search.study import Examples
 from hiergen.tree.hierarchy import Hierarchy
 from hiergen.tree.taxonomy import Taxonomy
@@ -50,17 +51,12 @@ def _telling_words(train: Examples, words: Sequence[str]) -> Callable[[list[int]
     columns = np.array(
         [place for place, word in enumerate(words) if len(word) > 2 and not word.isdigit()], int
     )
-    shares = 1 / np.bincount(train.labels)[train.labels]
-    means = (
-        sparse.csr_array((shares, (train.labels, np.arange(len(train)))))
-        @ sparse.csr_array(train.x)[:, columns]
-    )
-    usage = means.sqrt()
+    usage = sparse.csr_array(class_means(train.x, train.labels))[:, columns].sqrt()
     overall = usage.mean(axis=0)
 
     def telling(leaves: list[int]) -> str:
         own = usage[leaves].sum(axis=0) / len(leaves)
-        used = np.flatnonzero(own > overall)
+        used = np.flatnonzero(own > 1.1 * overall)
         surprise = own[used] * np.log(own[used] / overall[used])
         return ", ".join(
             words[column] for column in columns[used[np.argsort(-surprise, kind="stable")[:_HINTS]]]

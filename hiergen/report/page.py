@@ -21,6 +21,7 @@ from hiergen.search.audit import Findings, Tally
 
 Line = dict[str, Any]
 
+_FINDINGS = "findings.npz"
 _WORST_NODES = 10
 _CHARTS = {
     "best_fitness": "Best fitness",
@@ -33,9 +34,9 @@ def write_report(path: Path, findings: Findings | None = None) -> Path:
     """Write the page of a finished run. `findings` are kept, so that it can be written again without them."""
     folder = RunFolder(path)
     if findings:
-        archive.save(folder.state / "findings.npz", findings)
+        archive.save(path / _FINDINGS, findings)
     model = Model.load(path)
-    findings = findings or archive.load(folder.state / "findings.npz", Findings)
+    findings = findings or archive.load(path / _FINDINGS, Findings)
     given_names = name_nodes(findings.given.tree, model.taxonomy) if findings.given else ()
     moves = list(_moves(findings, given_names))
     if findings.given:

@@ -7,7 +7,6 @@ from hiergen.data import Dataset, fit_features
 from hiergen.learn.multilabel import training
 from hiergen.learn.svm_options import SvmOptions
 from hiergen.model import Model
-from hiergen.report.naming import name_nodes
 from hiergen.run.study import candidate_recipes, make_inputs
 from hiergen.search import fixed
 from hiergen.search.settings import Settings
@@ -17,8 +16,7 @@ from hiergen.tree.taxonomy import Taxonomy
 def fit_top_down(train: Dataset, settings: Settings, recipe: str | None, threads: int) -> Model:
     inputs = make_inputs(settings, train, recipe=recipe)
     view, classifier = fixed.fit(inputs.study, threads)
-    names = name_nodes(classifier.tree, train.taxonomy)
-    return Model(train.options, inputs.features[view], classifier, train.taxonomy, classifier.tree, names)
+    return inputs.model(view, classifier, classifier.tree)
 
 
 def fit_multilabel(

@@ -12,7 +12,7 @@ from hiergen.arrays import Array
 from hiergen.learn import calibration
 from hiergen.learn.kernels import dense
 from hiergen.parallel import each
-from hiergen.search.clustering import centred_cosines
+from hiergen.search.clustering import centred_cosines, class_means
 from hiergen.search.problem import Problem
 from hiergen.search.study import UNSEEN, Examples
 from hiergen.tree.edits import Edit, apply
@@ -134,11 +134,7 @@ def _affinity(train: Examples, leaves: Array) -> Array:
     Unlike a cosine, this does not credit two classes with what they merely share with a third. Means of
     counts enter by their square roots, so that a class's few keywords do not drown its wider vocabulary.
     """
-    rows = np.arange(len(train))
-    means = (
-        sparse.csr_array((1 / np.bincount(train.labels)[train.labels], (train.labels, rows)))[leaves]
-        @ train.x
-    )
+    means = class_means(train.x, train.labels)[leaves]
     if sparse.issparse(means):
         means.data = np.sign(means.data) * np.sqrt(np.abs(means.data))
         means = sparse.diags_array(1 / np.maximum(np.sqrt(means.power(2).sum(axis=1)), 1e-12)) @ means

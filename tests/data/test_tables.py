@@ -135,6 +135,23 @@ def test_later_files_match_columns_by_name(write):
         features.transform(*read_chunks(write("few.csv", "a,code\n1,2\n"), train.options))
 
 
+def test_a_doubtful_number_is_read_as_in_training(write):
+    train = read_dataset(write("train.csv", "x;label\n0,5;a\n1.200;b\n"))
+    features = fit_features(train, "raw")
+    for cell, value in (("1.300", 1300), ("1,300", 1.3), ("2.5", 2.5)):
+        assert features.transform(*read_chunks(write("new.csv", f"x;y\n{cell};\n"), train.options)) == value
+
+
+def test_json_rows_may_leave_a_key_out(write):
+    train = read_dataset(write("train.jsonl", '{"x": 1, "y": 4, "label": "a"}\n{"x": 2, "label": "b"}'))
+    features = fit_features(train, "raw")
+    assert features.transform(*read_chunks(write("new.jsonl", '{"x": 7}'), train.options)).tolist() == [
+        [7, 4]
+    ]
+    with pytest.raises(InputError, match="has no column 'x'"):
+        features.transform(*read_chunks(write("new.jsonl", '{"z": 7}'), train.options))
+
+
 def test_lines_are_counted_through_plain_and_quoted_blocks(write):
     rows = [f"{n}.5,a\n" for n in range(9000)]
     rows[5000], rows[8000] = '1,"two\nlines"\n', "oops,b\n"

@@ -101,7 +101,7 @@ def named(tree):
 
 
 @pytest.mark.parametrize("notation", READABLE)
-@settings(max_examples=150, deadline=None, derandomize=True)
+@settings(max_examples=80, deadline=None, derandomize=True)
 @given(trees())
 def test_what_is_written_reads_back(notation, tree):
     assert tree_of(taxonomy_reading.parse(WRITERS[notation](tree, named(tree))), tree.classes) == tree

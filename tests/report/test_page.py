@@ -1,0 +1,93 @@
+"""The report, in a real browser."""
+
+import json
+import shutil
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from hiergen.model import Model
+from hiergen.report import verdict
+from hiergen.report.page import write_report
+from hiergen.search.audit import Findings, tally
+from hiergen.tree.hierarchy import Hierarchy
+
+
+@pytest.fixture(scope="module")
+def browser():
+    playwright = pytest.importorskip("playwright.sync_api")
+    if not (chromium := shutil.which("chromium") or shutil.which("google-chrome")):
+        pytest.skip("needs Chromium")
+    with playwright.sync_playwright() as driver:
+        yield driver.chromium.launch(executable_path=chromium)
+
+
+@pytest.fixture
+def visit(browser):
+    """Open a run's report, and fail if it raises an error or asks for any other file."""
+    page, problems, requests = browser.new_page(offline=True), [], []
+    page.on("pageerror", lambda error: problems.append(error))
+    page.on("console", lambda message: problems.append(message.text))
+    page.on("request", lambda request: requests.append(request.url))
+
+    def open_report(run):
+        page.goto((run / "report.html").as_uri())
+        return page
+
+    yield open_report
+    page.close()
+    assert (problems, len(requests)) == ([], 1)
+
+
+def shown(page, tree):
+    return page.locator(f"#{tree} tbody tr:visible td:first-child").all_inner_texts()
+
+
+def test_the_verdict_comes_first(visit, files):
+    page, summary = visit(files.run), json.loads((files.run / "summary.json").read_text())
+    assert page.inner_text("h1") == verdict.verdict(summary)
+    assert f"{summary['test']['accuracy']['model']:.1%}" in page.locator("table").first.inner_text()
+    assert (
+        f"{summary['valid']['accuracy']['given']:.1%}" in page.locator("#given tbody tr").first.inner_text()
+    )
+    assert page.locator("#moves td").first.inner_text() == "locked"
+    assert page.locator("#progress polyline").count() == 3
+
+
+def test_names_stay_text(visit, files):
+    page = visit(files.run)
+    assert "<script>x</script>" in shown(page, "given")
+    assert files.run.name in page.inner_text("header")
+    assert page.locator("script").count() == 1
+
+
+def test_the_tree_folds_and_is_searched(visit, files):
+    page = visit(files.run)
+    page.click("#given >> text=Close all")
+    assert shown(page, "given") == ["all classes", "billing", "shipping", "account"]
+    page.click("#given button:text('account')")
+    assert shown(page, "given")[4:] == ["NA", "password", 'say "hi"']
+    page.fill("#given input", "CAF")
+    assert shown(page, "given") == ["all classes", "shipping", "café"]
+
+
+def test_a_tree_as_deep_as_its_1139_classes(visit, files, tmp_path):
+    run = shutil.copytree(files.run, tmp_path / "run")
+    tree = Hierarchy.parse("(" * 1138 + "c0 " + " ".join(f"c{leaf})" for leaf in range(1, 1139)))
+    names = (*tree.classes, *(f"group {node}" for node in tree.inner_nodes))
+    replace(Model.load(run), tree=tree, names=names).save(run / "model.npz")
+    write_report(run, Findings(tally(tree, np.arange(9), np.arange(9))))
+    page = visit(run)
+    assert len(shown(page, "evolved")) < 50
+    page.fill("#evolved input", "c0")
+    assert shown(page, "evolved")[-1] == "c0"
+    page.click("#evolved >> text=Open all")
+    assert page.locator("#evolved tbody tr:not([hidden])").count() == 2 * 1139 - 1
+
+
+def test_the_report_can_be_written_again(hiergen, files):
+    before = (path := files.run / "report.html").read_bytes()
+    path.unlink()
+    assert hiergen("report", files.run).strip() == str(path)
+    assert path.read_bytes() == before
