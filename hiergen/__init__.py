@@ -1,1 +1,26 @@
 """Evolve the class hierarchy that classifies best, and predict with it."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from hiergen.estimators.multilabel import BSVM, HRLS, HSVM
+    from hiergen.estimators.top_down import HierarchySearch, TopDownClassifier
+    from hiergen.model import Model
+    from hiergen.tree.hierarchy import Hierarchy
+
+__all__ = ["BSVM", "HRLS", "HSVM", "Hierarchy", "HierarchySearch", "Model", "TopDownClassifier"]
+
+_HOMES = {
+    "Hierarchy": "tree.hierarchy",
+    "Model": "model",
+    **dict.fromkeys(["HierarchySearch", "TopDownClassifier"], "estimators.top_down"),
+    **dict.fromkeys(["BSVM", "HRLS", "HSVM"], "estimators.multilabel"),
+}
+
+
+def __getattr__(name: str) -> Any:
+    """Names load on first use, so that the command line and pool jobs do not wait for scikit-learn."""
+    if name not in _HOMES:
+        raise AttributeError(f"module 'hiergen' has no attribute {name!r}")
+    return getattr(import_module(f"hiergen.{_HOMES[name]}"), name)

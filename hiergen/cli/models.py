@@ -41,7 +41,7 @@ def fit(
         Literal["topdown", "hsvm", "bsvm", "hrls"] | None,
         Option(help="By default topdown, or bsvm if rows have several labels."),
     ] = None,
-    preset: Preset = None,
+    preset: Preset = "default",
     svm: Svm = None,
     features: Recipe = None,
     published: Annotated[
@@ -63,7 +63,7 @@ def fit(
     from hiergen.search.settings import Settings
 
     _check_writable(out)
-    options, settings = ReadOptions(**reading), Settings(preset or "default", svm, seed=seed)
+    options, settings = ReadOptions(**reading), Settings(preset, svm, seed=seed)
     rows = read_dataset(train, options, read_taxonomy(taxonomy, options.encoding) if taxonomy else None)
     if (method := method or ("bsvm" if rows.is_multilabel else "topdown")) == "topdown":
         if published or selective or costs:

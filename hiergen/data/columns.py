@@ -90,23 +90,23 @@ def _is_numeric(column: Any, values: Array) -> bool:
 
 
 def _numeric_role(name: str, values: Array, classes: Array) -> Role:
-    if (values != np.round(values)).any():
+    present = values[~np.isnan(values)]
+    if (present != np.round(present)).any():
         return Role.NUMBER
-    if _LEVEL_NAME.search(name) and _is_level(name, _codes(values.tolist()), classes):
+    if _LEVEL_NAME.search(name) and _is_level(name, np.unique(values, return_inverse=True)[1], classes):
         return Role.LEVEL
-    distinct = len(np.unique(values))
-    counts_rows = distinct == len(values) >= _ENOUGH_ROWS and (
-        np.ptp(values) < 2 * distinct or (np.diff(values) > 0).all()
+    distinct = len(np.unique(present))
+    is_named_so = _ID_NAME.fullmatch(name) and distinct * 2 > len(present)
+    is_counter = distinct == len(present) >= _ENOUGH_ROWS and (
+        present.max() < present.min() + 2 * distinct or (present[1:] > present[:-1]).all()
     )
-    return (
-        Role.ID if counts_rows or (_ID_NAME.fullmatch(name) and distinct * 2 > len(values)) else Role.NUMBER
-    )
+    return Role.ID if is_named_so or is_counter else Role.NUMBER
 
 
 def _verbal_role(name: str, cells: list[str], classes: Array) -> Role:
     filled = [cell for cell in cells if cell]
     sample, distinct = filled[:: 1 + len(filled) // 1000], set(filled)
-    words = np.mean([len(_WORD.findall(cell)) for cell in sample or [""]])
+    words = np.mean([_word_count(cell) for cell in sample or [""]])
     seldom_repeats = len(distinct) * 2 > len(filled)
     if all(map(_DATE.fullmatch, sample)):
         return Role.DATE
@@ -120,6 +120,12 @@ def _verbal_role(name: str, cells: list[str], classes: Array) -> Role:
     if not seldom_repeats or (len(filled) < _ENOUGH_ROWS and words < 2):
         return Role.CATEGORY
     return Role.TEXT if words > 0.8 else Role.ID
+
+
+def _word_count(cell: str) -> int:
+    """One or two tokens with digits in them are a code. More are words, whatever they look like."""
+    tokens = len(cell.split())
+    return max(len(_WORD.findall(cell)), tokens if tokens > 2 else 0)
 
 
 def _is_level(name: str, values: Array, classes: Array) -> bool:

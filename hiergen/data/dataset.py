@@ -73,9 +73,10 @@ class Dataset:
         return replace(self, labels=[deepest[labels] for labels in self.labels], taxonomy=taxonomy)
 
     def column(self, name: str) -> Any:
-        if column_key(name) not in self._column_numbers:
+        number = self._column_numbers.get(name, self._column_numbers.get(column_key(name)))
+        if number is None:
             raise InputError(f"{self.source}: has no column {name!r}")
-        return self.inputs.column(self._column_numbers[column_key(name)])
+        return self.inputs.column(number)
 
     def term_counts(self, column: str, kind: str) -> Matrix:
         """Remembered, because fitting, transforming and every recipe all start from them."""
@@ -93,7 +94,8 @@ class Dataset:
     @cached_property
     def _column_numbers(self) -> dict[str, int]:
         names = self.inputs.column_names if self.is_table else []
-        return {column_key(name): place for place, name in enumerate(names)}
+        exact = {name: place for place, name in enumerate(names)}
+        return {column_key(name): place for name, place in exact.items()} | exact
 
     def _first_rows(self) -> dict[str, int]:
         first: dict[str, int] = {}

@@ -35,7 +35,13 @@ class ReadOptions:
 
     def for_another_file(self, **given: Any) -> Self:
         """Columns and labels mean what they did in training, but the file may be saved differently."""
-        saving = {"separator": None, "decimal": None, "quotes": True, "encoding": "utf-8", "sheet": None}
+        saving: dict[str, Any] = {
+            "separator": None,
+            "decimal": None,
+            "quotes": True,
+            "encoding": "utf-8",
+            "sheet": None,
+        }
         return replace(self, **saving | given)
 
 

@@ -33,8 +33,10 @@ _SIGNS = {  # for a file whose name does not say
     "arff": re.compile(r"\s*@relation", re.IGNORECASE),
     "jsonl": re.compile(r'\s*\[?\s*\{\s*"'),
     "libsvm": re.compile(
-        r"(\d+ \d+ \d+\n)?([^\s:]*\n)*([^\s:]+(, \S+)*)?\s*(qid:\S+\s+)?\d+:[-+.\dn]\S*(\s+\d+:|\s*#|\s*$)",
-        re.MULTILINE,
+        r"""(\d+\ \d+\ \d+\n)? ([^\s:]*\n)*          # counts, and rows with no features
+            ([^\s:]+(,\ \S+)*)? \s* (qid:\S+\s+)?     # labels
+            \d+:[-+.\dn]\S* (\s+\d+: | \s*\# | \s*$)  # a feature, and then another or the end""",
+        re.MULTILINE | re.VERBOSE,
     ),
 }
 
@@ -57,9 +59,8 @@ def _read(path: Path, options: ReadOptions) -> Dataset:
     dataset = _unlabelled(path, _joined([part.inputs for part in parts]), parts, options)
     if all(part.labels is None for part in parts):
         raise _no_label_column(dataset)
-    dataset = _labelled(
-        dataset, [cell for part in parts for cell in part.labels or [""] * part.inputs.shape[0]]
-    )
+    cells = [cell for part in parts for cell in part.labels or [""] * part.inputs.shape[0]]
+    dataset = _labelled(dataset, cells)
     return replace(dataset, taxonomy=parts[0].taxonomy or dataset.taxonomy)
 
 
@@ -75,7 +76,8 @@ def read_chunks(path: Path, options: ReadOptions | None = None) -> Iterator[Data
 def _batches(path: Path, options: ReadOptions) -> Iterator[Batch]:
     done = 0
     for part in importlib.import_module(f"hiergen.data.formats.{_format(path, options)}").read(path, options):
-        rows = np.arange(done, done := done + part.inputs.shape[0])
+        rows = done + np.arange(part.inputs.shape[0])
+        done += len(rows)
         if not len(rows):
             raise InputError(f"{path}: has labels, but nothing to learn from")
         yield part if part.places is not None else part._replace(places=np.char.mod("row %d", rows + 1))
@@ -89,6 +91,8 @@ def _format(path: Path, options: ReadOptions) -> str:
     for name, suffixes in _FORMATS.items():
         if suffix(path) in suffixes:
             return name
+    if path.is_fifo() or path.is_char_device():  # looking at its first lines would use them up
+        raise InputError(f"{path}: is a stream; save it as a file, whose name can tell its format")
     with open_text(path, options.encoding) as file:
         head = "".join(line for line in islice(file, 200) if line.strip() and line[0] not in "#%")
     return next((name for name, sign in _SIGNS.items() if sign.match(head)), "delimited")

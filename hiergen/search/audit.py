@@ -141,7 +141,8 @@ def _affinity(train: Examples, leaves: Array) -> Array:
     precision = np.linalg.inv(centred_cosines(dense(means @ means.T)) + _RIDGE * np.eye(len(leaves)))
     others = 1 - np.eye(len(leaves))
     weights = -precision / precision.diagonal()[:, None] * others
-    return (weights - weights.sum(axis=1, keepdims=True) / (len(leaves) - 1)) * others
+    weights = (weights - weights.sum(axis=1, keepdims=True) / (len(leaves) - 1)) * others
+    return weights / np.maximum(np.linalg.norm(weights, axis=1, keepdims=True), 1e-6)
 
 
 def _gain(changes: Array, weights: Array | None) -> Gain:

@@ -54,7 +54,7 @@ def find_header(rows: Iterator[Row], options: ReadOptions) -> tuple[Row, list[Ro
 
 def column_names(path: Path, header: list[str]) -> list[str]:
     names = [name.strip() or f"Unnamed: {place}" for place, name in enumerate(header)]
-    if repeated := [key for key, count in Counter(map(column_key, names)).items() if count > 1]:
+    if repeated := [name for name, count in Counter(names).items() if count > 1]:
         raise InputError(f"{path}: two columns are named {repeated[0]!r}")
     return names
 

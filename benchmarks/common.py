@@ -1,0 +1,50 @@
+"""What the benchmarks share: the data sets, clocks, and Markdown tables."""
+
+import os
+import time
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+from typing import TypeVar
+
+import numpy as np
+
+from hiergen.data import Dataset
+from hiergen.run.study import read_datasets
+
+T = TypeVar("T")
+
+UNIVERSITIES = ("cornell", "texas", "washington", "wisconsin")
+FILES = {  # training rows, test rows, taxonomy
+    "lshtc-pages": ("train.svm.gz", "test.svm.gz", "taxonomy.txt"),
+    "lshtc-blurbs": ("train.svm.gz", "valid.svm.gz", "taxonomy.txt"),
+    "wikivitals": ("train.jsonl.gz", "test.jsonl.gz", None),
+    "clinc150": ("train.csv", "test.csv", "taxonomy.csv"),
+    "imclef07a": ("train.arff.gz", "test.arff.gz", None),
+    "diatoms": ("train.arff.gz", "test.arff.gz", None),
+}
+
+
+def data_folder() -> Path:
+    return Path(os.environ["HIERGEN_DATA"])
+
+
+def load(name: str, fold: int = 0) -> tuple[Dataset, Dataset | None, Dataset | None]:
+    """Training, validation and test rows. Only WebKB has folds, and validation rows."""
+    if name == "webkb":
+        pages, _, _ = read_datasets({"ignore": ("university",)}, data_folder() / "webkb/pages.csv.gz")
+        university = np.array(pages.column("university").to_pylist())
+        is_test, is_valid = (university == UNIVERSITIES[(fold + step) % 4] for step in (0, 1))
+        return pages.take(~is_test & ~is_valid), pages.take(is_valid), pages.take(is_test)
+    train, test, taxonomy = (data_folder() / name / file if file else None for file in FILES[name])
+    return read_datasets({}, train, None, test, taxonomy)
+
+
+def timed(work: Callable[[], T], clock: Callable[[], float] = time.perf_counter) -> tuple[T, float]:
+    start = clock()
+    return work(), clock() - start
+
+
+def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    print(f"\n| {' | '.join(header)} |\n|{'---|' * len(header)}", flush=True)
+    for row in rows:
+        print(f"| {' | '.join(map(str, row))} |", flush=True)

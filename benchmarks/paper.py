@@ -1,0 +1,150 @@
+"""The paper's search, against the paper's way of evaluating: plain LibSVM at each node. Times are CPU time."""
+
+import resource
+import time
+from dataclasses import replace
+from random import Random
+
+import numpy as np
+from sklearn.svm import SVC
+
+from benchmarks.common import UNIVERSITIES, load, table, timed
+from hiergen.learn.binary import BinarySolver
+from hiergen.learn.voting import VotingTree
+from hiergen.parallel import each, thread_count
+from hiergen.run.study import make_inputs
+from hiergen.search.evaluator import Evaluator
+from hiergen.search.evolution import Evolution
+from hiergen.search.problem import Problem, prepare
+from hiergen.search.settings import Settings
+from hiergen.search.trials import Score, Trial
+from hiergen.tree.hierarchy import Hierarchy
+from tests.reference import descend, plain_predict
+
+THREADS = thread_count(None)
+METHODS = {
+    "Flat": {"start": ("flat",), "generations": 0},
+    "Linear Projection": {"start": ("projection",), "generations": 0},
+    "HAA-style": {"search": "haa"},
+    "Evolution": {},
+    "Exhaustive": {"exhaustive": True},
+}
+
+
+def main() -> None:
+    webkb()
+    blurbs()
+
+
+def webkb() -> None:
+    folds = [_webkb_fold(fold) for fold in range(len(UNIVERSITIES))]
+    accuracies = np.array([accuracy for accuracy, _, _ in folds])
+    cells = [
+        [f"{valid:.1%} / {test:.1%}" for valid, test in fold]
+        for fold in [*accuracies, accuracies.mean(axis=0)]
+    ]
+    table(
+        ["Validation / test", *METHODS],
+        ([name, *row] for name, row in zip([*UNIVERSITIES, "mean"], cells, strict=True)),
+    )
+    table(["Fold", "Optimum", "All trees, s", "Plain, s a tree", "Ratio"], (speed for _, speed, _ in folds))
+    table(
+        ["Fold", "Worst", "Lower quartile", "Median", "Upper quartile", "Best", "Worse than flat"],
+        (spread for _, _, spread in folds),
+    )
+
+
+def _webkb_fold(fold: int) -> tuple[list[tuple[float, float]], list[str], list[str]]:
+    study = make_inputs(Settings("paper"), *load("webkb", fold)).study
+    problems = {
+        name: prepare(replace(study, settings=Settings("paper", **own)), THREADS)
+        for name, own in METHODS.items()
+    }
+    problem = problems["Exhaustive"]
+    evaluator, setup = timed(lambda: problem.evaluator(THREADS), time.process_time)
+    (_, results), seconds = timed(lambda: search(problem, evaluator), time.process_time)
+    best = [search(own, evaluator)[0].finalists[0] for own in problems.values()]
+    train, test = problem.train, study.test["raw"]
+    solver = BinarySolver(train.x, problem.svm, THREADS)
+    voters = [VotingTree.train(member.tree, solver, train.x, train.labels, THREADS) for member in best]
+    on_test = [np.mean(voter.predict(test.x, THREADS) == test.labels) for voter in voters]
+    plain = plain_seconds(problem, Random(fold).sample(results, 2), "")
+    ratio = plain * len(results) / (setup + seconds)
+    fitness = np.array([score.fitness for _, score in results])
+    spread = [*np.quantile(fitness, [0, 0.25, 0.5, 0.75, 1]), np.mean(fitness < best[0].fitness)]
+    return (
+        [(member.fitness, accuracy) for member, accuracy in zip(best, on_test, strict=True)],
+        [UNIVERSITIES[fold], f"`{best[-1].tree}`", f"{setup + seconds:.0f}", f"{plain:.1f}", f"{ratio:,.0f}"],
+        [UNIVERSITIES[fold], *(f"{value:.1%}" for value in spread)],
+    )
+
+
+def blurbs(population: int = 100, generations: int = 10, sample: int = 6) -> None:
+    train, _, valid = load("lshtc-blurbs")
+    settings = Settings("paper", "-t 0 -c 10", population=population, generations=generations)
+    problem = prepare(make_inputs(settings, train, valid, recipe="words").study, THREADS)
+    (_, results), seconds = timed(
+        lambda: search(problem, problem.evaluator(THREADS), True), time.process_time
+    )
+    megabytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024
+    drawn, ours = Random(0).sample(results, sample), seconds / len(results)
+    rivals = {
+        "plain LibSVM": plain_seconds(problem, drawn, settings.svm),
+        "SVC, precomputed": _svc_seconds(problem, drawn),
+    }
+    print(f"\n{len(results):,} distinct trees, at most {megabytes:,} MB")
+    rows = ([name, f"{own:.2f}", f"{own / ours:.0f}"] for name, own in ({"hiergen": ours} | rivals).items())
+    table(["Evaluator", "Core-seconds a tree", "Ratio"], rows)
+
+
+def full_scale() -> None:
+    """The paper's own setting. It takes long, so `main` leaves it out."""
+    blurbs(population=500, generations=3)
+
+
+def search(
+    problem: Problem, evaluator: Evaluator, verbose: bool = False
+) -> tuple[Evolution, list[tuple[Trial, Score]]]:
+    evolution, results = problem.start(), []
+    if verbose:
+        table(["Generation", "New trees", "Best fitness", "Depth", "Seconds", "Core-seconds", "Breeding"], [])
+    while (asked := timed(evolution.ask, time.process_time))[0]:
+        (round, breeding), wall, cpu = asked, time.perf_counter(), time.process_time()
+        scores = evaluator.score(round.trials, round.cutoff)
+        record = evolution.tell(round, scores)
+        results += zip(round.trials, scores, strict=True)
+        wall, cpu = time.perf_counter() - wall + breeding, time.process_time() - cpu + breeding
+        if verbose:
+            line = "| {generation} | {evaluated:,} | {best_fitness:.4f} | {depth} |".format(**record)
+            print(f"{line} {wall:.0f} | {cpu:.0f} | {breeding / cpu:.1%} |", flush=True)
+    return evolution, results
+
+
+def plain_seconds(problem: Problem, results: list[tuple[Trial, Score]], options: str) -> float:
+    """The mean time for a tree. Plain LibSVM must also agree with each score."""
+    train, valid = problem.train, problem.valid
+
+    def evaluate(tree: Hierarchy) -> float:
+        predicted = plain_predict(tree, train.x, train.labels, valid.x, options, problem.study.width)
+        return float(np.mean(predicted == valid.labels))
+
+    runs = each(lambda result: timed(lambda: evaluate(result[0].tree), time.thread_time), results, THREADS)
+    for (accuracy, _), (_, score) in zip(runs, results, strict=True):
+        assert score.fitness in (None, accuracy)
+    return float(np.mean([seconds for _, seconds in runs]))
+
+
+def _svc_seconds(problem: Problem, results: list[tuple[Trial, Score]]) -> float:
+    train, valid = problem.train, problem.valid
+    gram, across = problem.svm.kernel(train.x, train.x), problem.svm.kernel(valid.x, train.x)
+
+    def node_rule(rows: np.ndarray, targets: np.ndarray, arrived: np.ndarray) -> np.ndarray:
+        svc = SVC(C=problem.svm.cost, kernel="precomputed").fit(gram[np.ix_(rows, rows)], targets)
+        return svc.predict(across[np.ix_(arrived, rows)])
+
+    def seconds(result: tuple[Trial, Score]) -> float:
+        return timed(lambda: descend(result[0].tree, train.labels, len(valid), node_rule), time.thread_time)[
+            1
+        ]
+
+    return float(np.mean(each(seconds, results, THREADS)))

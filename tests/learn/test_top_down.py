@@ -1,0 +1,130 @@
+from random import Random
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.optimize import minimize
+from scipy.special import log_softmax
+from scipy.stats import binomtest
+from sklearn.metrics import f1_score
+
+from hiergen import Hierarchy
+from hiergen.learn import hinge, learners, metrics, softmax
+from hiergen.learn.decoding import CalibratedTree
+from hiergen.learn.growing import Grower
+from hiergen.learn.kernels import Kernel
+from hiergen.learn.learners import SquaredHinge
+from hiergen.learn.machines import WeightMatrix
+from hiergen.learn.sampling import hold_out
+from hiergen.tree.operators import random_tree
+from tests.planted import blobs, documents, names
+
+RBF = SquaredHinge(Kernel("rbf", 0.1), 4.0)
+
+
+def test_the_solver_minimises_the_squared_hinge():
+    x, y = blobs(rows=120)
+    gram = RBF.kernel(x, x)
+
+    def objective(alpha):
+        shortfall = np.maximum(np.where(y == 0, 1 - gram @ alpha, gram @ alpha), 0)
+        return alpha @ gram @ alpha / 2 + shortfall @ shortfall / (2 * 0.2)
+
+    support, coefficients, _ = hinge.solve(gram.astype(np.float32), y, 0.2, 0)
+    ours = objective(np.bincount(support, coefficients, len(y)))
+    assert ours <= minimize(objective, np.zeros(len(y)), method="L-BFGS-B").fun * 1.005
+
+
+def test_left_out_scores_are_close_to_training_without_the_row():
+    x, y = blobs(rows=120)
+    gram = RBF.kernel(x, x).astype(np.float32)
+    support, coefficients, left_out = hinge.solve(gram, y, 0.2, 0)
+    truth = []
+    for row in range(len(y)):
+        rest = np.delete(np.arange(len(y)), row)
+        own, weights, _ = hinge.solve(gram[np.ix_(rest, rest)], y[rest], 0.2, 0)
+        truth.append(gram[row, rest[own]] @ weights)
+    error = np.abs(left_out - truth).mean()
+    assert error < 0.01
+    assert error < np.abs(gram[:, support] @ coefficients - truth).mean() / 3
+
+
+def test_softmax_weights_match_a_general_optimiser():
+    rng = np.random.default_rng(0)
+    cues, weights = rng.normal(size=(300, 3, 5)).astype(np.float32), rng.random(300)
+    targets = (2 * cues[:, 0] - cues[:, 1] + rng.gumbel(size=(300, 5))).argmax(axis=1)
+    prior = softmax.Prior(np.ones(3), np.full(3, 2.0), np.zeros(3), np.full(3, 9.0))
+
+    def loss(w):
+        return -weights @ log_softmax(w @ cues, axis=1)[np.arange(300), targets] + ((w - 1) ** 2).sum() / 8
+
+    expected = minimize(loss, np.ones(3), bounds=[(0, 9)] * 3).x
+    assert softmax.fit(cues, targets, weights, prior) == pytest.approx(expected, abs=0.02)
+
+
+@given(st.integers(2, 20), st.integers(0, 999))
+def test_decoders_against_walking_the_tree(count, seed):
+    tree = random_tree(names(count), Random(seed))
+    logits = np.random.default_rng(seed).normal(size=(1, tree.root)).astype(np.float32)
+    decoder = CalibratedTree(tree, *[np.empty(0)] * 3)
+    steps = {
+        child: value
+        for family in filter(None, tree.children)
+        for child, value in zip(family, log_softmax(logits[0, family]), strict=True)
+    }
+    exact = [sum(steps[node] for node in tree.path(leaf)[1:]) for leaf in range(count)]
+    assert decoder.descend(logits)[0, :count] == pytest.approx(exact, abs=1e-4)
+    node = tree.root
+    while tree.children[node]:
+        node = max(tree.children[node], key=steps.get)
+    assert np.flatnonzero(np.isfinite(decoder.descend(logits, 1)[0, :count])).tolist() == [node]
+
+
+def test_probabilities_are_calibrated():
+    x, y = blobs(rows=4000, noise=1.3)
+    tree = Hierarchy.parse("(0 1) (2 3) (4 5) (6 7)")
+    probabilities = Grower(RBF, x[:800], y[:800], 2).forest([tree]).probabilities(x[800:].astype(np.float32))
+    assert probabilities.sum(axis=1) == pytest.approx(1)
+    assert probabilities.max(axis=1).mean() == pytest.approx(
+        np.mean(probabilities.argmax(axis=1) == y[800:]), abs=0.04
+    )
+
+
+def test_rows_judged_as_left_out_cannot_be_memorised():
+    rng = np.random.default_rng(0)
+    x, y = rng.normal(size=(400, 40)).astype(np.float32), rng.integers(4, size=400)
+    grower, trees = Grower(RBF, x, y, 1), [Hierarchy.parse("(0 1) (2 3)")]
+    assert np.mean(grower.judge(trees, x[:200], np.arange(200))[0].argmax(axis=1) == y[:200]) < 0.35
+
+
+@pytest.mark.parametrize("limit", [10**6, 500])
+@pytest.mark.parametrize("kernel", ["linear", "rbf"])
+def test_every_size_of_problem_learns(monkeypatch, limit, kernel):
+    monkeypatch.setattr(learners, "GRAM_ROWS", limit)
+    x, y = documents(rows=1500, length=30)
+    x = (x / 30**0.5).astype(np.float32)
+    forest = Grower(SquaredHinge(Kernel(kernel, 0.3), 1.0), x[:1200], y[:1200], 2).forest(
+        [Hierarchy.flat(names(12))]
+    )
+    assert isinstance(forest.machines, WeightMatrix) == (kernel == "linear")
+    assert np.mean(forest.predict(x[1200:]) == y[1200:]) > 0.9
+
+
+@given(st.lists(st.integers(0, 9), min_size=2, max_size=60), st.integers(0, 99))
+def test_holding_out_leaves_every_class_a_row(labels, seed):
+    labels = np.array(labels)
+    held, lone = hold_out(labels, len(labels) // 5, np.random.default_rng(seed))
+    assert set(np.delete(labels, held)) == set(labels)
+    assert len(set(held)) + lone == len(labels) // 5
+
+
+def test_metrics_against_libraries_and_by_hand():
+    truth, first, second = np.random.default_rng(0).integers(-1, 4, size=(3, 200))
+    assert metrics.macro_f1(truth, abs(first)) == pytest.approx(f1_score(truth, abs(first), average="macro"))
+    assert metrics.wilson_interval(30, 200) == pytest.approx(
+        binomtest(30, 200).proportion_ci(method="wilson")
+    )
+    duel = metrics.mcnemar(first == truth, second == truth)
+    assert duel["p"] == pytest.approx(binomtest(duel["wins"], duel["wins"] + duel["losses"]).pvalue)
+    assert metrics.hierarchical_f1(np.array([0, 2]), np.array([1, 2]), Hierarchy.parse("(a b) c")) == 2 / 3
