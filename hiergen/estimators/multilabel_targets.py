@@ -147,7 +147,7 @@ def _column_names(y: Any) -> list[str] | None:
 def _forest(taxonomy: Any, labels: list[Any]) -> tuple[Forest, list[Any]]:
     """The forest, and its nodes as the user ordered and spelled them."""
     if taxonomy is None:
-        taxonomy = with_paths(Taxonomy((), ()), [str(label) for label in labels])
+        taxonomy = with_paths(None, [str(label) for label in labels])
         spellings = {str(label): label for label in labels}
         return Forest(taxonomy), [spellings.get(name, name) for name in taxonomy.names]
     if isinstance(taxonomy, str | PathLike):

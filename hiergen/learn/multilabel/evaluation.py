@@ -47,10 +47,10 @@ def multilabel_figures(forest: Forest, truth: Array, predicted: Array) -> dict[s
     }
 
 
-def with_paths(taxonomy: Taxonomy, paths: Sequence[str]) -> Taxonomy:
+def with_paths(taxonomy: Taxonomy | None, paths: Sequence[str]) -> Taxonomy:
     """Append the names that it lacks: `a/b` goes under `a`, and a name that is no path is a root."""
     separator = path_separator(paths) or "/"
-    index, parents = dict(taxonomy.index), list(taxonomy.parents)
+    index, parents = (dict(taxonomy.index), list(taxonomy.parents)) if taxonomy else ({}, [])
     for path in paths:
         missing = []
         while path and path not in index:
