@@ -13,6 +13,8 @@ from pathlib import Path
 
 import pandas as pd
 
+from benchmarks.common import data_folder, table
+from hiergen.run.pool import schedd
 from hiergen.run.pool.personal import PersonalPool
 from tests.pool.campaign import Campaign
 from tests.pool.harness import finish, jobs_of, launch, queued, result_of, wait_for, write_data
@@ -23,7 +25,7 @@ PAPER = ["--preset", "paper"]
 
 def webkb(scratch: Path) -> None:
     """A WebKB fold on the pool and on this machine."""
-    search = [*_webkb_fold(scratch), *PAPER, "--population", "30"]
+    search = [*_webkb_fold(scratch), *PAPER, "--population", "10"]
     _evolve(search, scratch / "local")
     with _pool(scratch, slots=2):
         _evolve(search, scratch / "pool", "--backend", "condor")
@@ -36,7 +38,7 @@ def webkb(scratch: Path) -> None:
         f"{test['accuracy']['model']:.4f}",
         same,
     ]
-    _table(["Tree", "Generations", "Jobs", "Test accuracy", "Same as local"], [row])
+    table(["Tree", "Generations", "Jobs", "Test accuracy", "Same as local"], [row])
 
 
 def faults(scratch: Path) -> None:
@@ -61,8 +63,8 @@ def faults(scratch: Path) -> None:
                     len(queued(campaign.run)),
                 ]
             )
-    _table(["Back end", "Transfer", "Faults", "Jobs", "Same result", "Jobs left"], rows)
-    _table(["Fault", "Times"], [list(pair) for pair in sorted(total.items())])
+    table(["Back end", "Transfer", "Faults", "Jobs", "Same result", "Jobs left"], rows)
+    table(["Fault", "Times"], sorted(total.items()))
 
 
 def scale(scratch: Path) -> None:
@@ -79,22 +81,13 @@ def scale(scratch: Path) -> None:
         finish(coordinator)
     done = sum(stage.name == "generation-0000" and job.state == "done" for stage, job in jobs_of(run))
     row = [done, f"{seconds:.0f}", int(peak) // 1024, f"{cpu / seconds:.1%}"]
-    _table(["Jobs done", "Seconds", "Coordinator's peak MB", "Share of a core"], [row])
+    table(["Jobs done", "Seconds", "Coordinator's peak MB", "Share of a core"], [row])
 
 
 def overhead(scratch: Path) -> None:
     """Worker CPU with default batching on 8 slots against the local run's, and a projection to 100 slots."""
-    data = Path(os.environ["HIERGEN_DATA"]) / "lshtc-blurbs"
-    search = [
-        *_files(data, "svm.gz"),
-        *PAPER,
-        "--svm",
-        "-t 0 -c 10",
-        "--population",
-        "20",
-        "--generations",
-        "2",
-    ]
+    search = [*_files(data_folder() / "lshtc-blurbs", "svm.gz"), *PAPER, "--svm", "-t 0 -c 10"]
+    search += ["--population", "10", "--generations", "1"]
     before = os.times()
     _evolve(search, scratch / "local", "--jobs", "1")
     local = sum(os.times()[2:4]) - sum(before[2:4])
@@ -104,10 +97,10 @@ def overhead(scratch: Path) -> None:
     workers = sum(seconds for _, _, seconds in jobs)
     same = result_of(scratch / "pool") == result_of(scratch / "local")
     row = [f"{local:.0f}", f"{workers:.0f}", f"{workers / local:.2f}", len(jobs), same]
-    _table(["Local CPU s", "Worker CPU s", "Ratio", "Jobs", "Same result"], [row])
+    table(["Local CPU s", "Worker CPU s", "Ratio", "Jobs", "Same result"], [row])
     last = [(stage.sizes[job.task], seconds) for stage, job, seconds in jobs if stage is jobs[-2][0]]
     rows = [_projection(last, trees) for trees in (sum(size for size, _ in last), 3000)]
-    _table(["Trees", "Jobs", "Longest job, CPU s", "Projected seconds on 100 slots"], rows)
+    table(["Trees", "Jobs", "Longest job, CPU s", "Projected seconds on 100 slots"], rows)
 
 
 def _projection(measured: list[tuple[int, float]], trees: int) -> list[object]:
@@ -123,7 +116,7 @@ def _projection(measured: list[tuple[int, float]], trees: int) -> list[object]:
 
 def _webkb_fold(scratch: Path) -> list[object]:
     """Test on Cornell, validate on Texas, train on the rest."""
-    pages = pd.read_csv(Path(os.environ["HIERGEN_DATA"]) / "webkb" / "pages.csv.gz", keep_default_na=False)
+    pages = pd.read_csv(data_folder() / "webkb" / "pages.csv.gz", keep_default_na=False)
     parts = pages.pop("university").map({"cornell": "test", "texas": "valid"}).fillna("train")
     for name, rows in pages.groupby(parts):
         rows.to_csv(scratch / f"{name}.csv", index=False)
@@ -144,6 +137,7 @@ def _pool(scratch: Path, slots: int) -> Iterator[None]:
     pool = PersonalPool(scratch.parent / "pool")
     pool.start(slots)
     try:
+        schedd.check_reachable()
         yield
     finally:
         pool.stop()
@@ -158,18 +152,12 @@ def _cpu_seconds(pid: int) -> float:
     return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
 
 
-def _table(headings: list[str], rows: list[list[object]]) -> None:
-    for row in (headings, ["---"] * len(headings), *rows):
-        print("| " + " | ".join(map(str, row)) + " |")
-    print(flush=True)
-
-
 def main(names: list[str] | None = None) -> None:
     parts = {part.__name__: part for part in (webkb, faults, scale, overhead)}
     with tempfile.TemporaryDirectory() as scratch:
         os.environ |= {"HIERGEN_POOL": f"{scratch}/pool", "CONDOR_CONFIG": os.devnull}
         for name in names or parts:
-            print(f"### {parts[name].__doc__}\n", flush=True)
+            print(f"\n### {parts[name].__doc__}", flush=True)
             (folder := Path(scratch) / name).mkdir()
             parts[name](folder)
 

@@ -27,6 +27,7 @@ _RESULTS = (
     "history.csv",
     "journal.jsonl",
     "model.npz",
+    "findings.npz",
     "report.html",
     "audit.csv",
 )

@@ -19,6 +19,7 @@ from hiergen.run.pool.backend import PoolBackend
 from hiergen.run.pool.cancelling import withdraw
 from hiergen.run.progress import Progress
 from hiergen.run.results import write_results
+from hiergen.run.status import why_stopped
 from hiergen.run.study import Inputs
 from hiergen.worker.version import version
 
@@ -51,6 +52,15 @@ def resume(path: Path, changes: dict[str, Any], site: str | None = None) -> bool
         execution = Execution(**folder.manifest.execution | changes)
         handover.check_ready(folder, execution)
         return _begin_session(folder, _stored_inputs(folder), execution)
+
+
+def wait(path: Path) -> None:
+    """Return once a run that DAGMan is working on has finished."""
+    folder = RunFolder.open(path)
+    while not folder.manifest.finished:
+        if reason := why_stopped(folder):
+            raise HiergenError(f"{path} stopped: {reason}")
+        time.sleep(2)
 
 
 def step(path: Path) -> bool:

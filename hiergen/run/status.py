@@ -31,28 +31,27 @@ def describe(folder: RunFolder) -> Iterator[RenderableType]:
             yield f"Waiting, but {reason}."
 
 
-def _headline(folder: RunFolder) -> str:
-    manifest = folder.manifest
-    if manifest.finished:
-        return "Finished."
-    if folder.is_locked():
-        return f"Running ({manifest.execution['backend']})."
+def why_stopped(folder: RunFolder) -> str | None:
+    """None for a run that is going on or has finished."""
+    is_locked, dag = folder.is_locked(), _dag_story(folder)
+    manifest = folder.manifest  # read last, or a run that ended just now would seem to have died
+    if manifest.finished or is_locked:
+        return None
     if manifest.session == 0:
-        return f"Not started. {_advice(folder)}"
+        return "it has not been started"
     if folder.cancellation.exists():
-        return f"Cancelled. {_advice(folder)}"
-    if manifest.stopped:
-        return f"Stopped: {manifest.stopped}\n{_advice(folder)}"
-    if manifest.execution["backend"] != "dagman":
-        return f"Stopped: its process was ended. {_advice(folder)}"
-    dag = _dag_story(folder)
+        return "it was cancelled"
+    if manifest.stopped or manifest.execution["backend"] != "dagman":
+        return manifest.stopped or "its process was ended"
     if dag.state in ("waiting", "running"):
-        return "Running (dagman)."
-    return f"Stopped: the DAG ended early, as {dag.trouble}. See {folder.dag}\n{_advice(folder)}"
+        return None
+    return f"the DAG ended early, as {dag.trouble}. See {folder.dag}"
 
 
-def _advice(folder: RunFolder) -> str:
-    return f"Continue with: hiergen resume {folder.argument}"
+def _headline(folder: RunFolder) -> str:
+    if reason := why_stopped(folder):
+        return f"Stopped: {reason}\nContinue with: hiergen resume {folder.argument}"
+    return "Finished." if folder.manifest.finished else f"Running ({folder.manifest.execution['backend']})."
 
 
 def _dag_story(folder: RunFolder) -> Story:

@@ -2,6 +2,7 @@
 
 import json
 import random
+import signal
 import subprocess
 import sys
 import time
@@ -36,6 +37,7 @@ def write_site(path, **settings):
 
 
 def launch(*arguments, **options):
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a background shell would pass on "ignore"
     command = [*HIERGEN, *map(str, arguments)]
     return subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, **options)
 

@@ -6,6 +6,7 @@ import subprocess
 
 import pytest
 
+from hiergen.run import launch
 from tests.pool.harness import (
     hiergen,
     jobs_of,
@@ -44,6 +45,7 @@ def finished(request, search, tmp_path_factory):
     if request.param == "dagman":
         assert "Running" in hiergen("status", run)
         assert "still working" in hiergen("resume", run, "--backend", "local", succeeds=False)
+        launch.wait(run)
     wait_for_end(run)
     return request.param, run
 

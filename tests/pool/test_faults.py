@@ -87,7 +87,7 @@ def test_cancel_removes_only_its_own_jobs_and_leaves_the_run_resumable(gated, ex
     assert [job.state for _, job in jobs_of(theirs)] == ["running"]
     hiergen("cancel", theirs)
     assert not queued(theirs)
-    assert hiergen("status", theirs).startswith("Cancelled")
+    assert hiergen("status", theirs).startswith("Stopped: it was cancelled")
     hiergen("resume", theirs, "--backend", "local")
     assert result_of(theirs) == expected
 

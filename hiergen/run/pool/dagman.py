@@ -64,7 +64,7 @@ def submit(folder: RunFolder, site: Site) -> int:
 def is_queued(folder: RunFolder) -> bool:
     """Whether the DAG is waiting or running. One that is held will not go on by itself."""
     dag = f"{schedd.of_run(folder.tag)} && HiergenStage is undefined && (JobStatus == 1 || JobStatus == 2)"
-    return bool(schedd.query(dag, ["ClusterId"], patience=5))
+    return bool(schedd.query(dag, ["ClusterId"], patience=20))
 
 
 def _make_place(folder: RunFolder) -> None:

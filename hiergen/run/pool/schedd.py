@@ -42,7 +42,7 @@ def check_reachable() -> None:
         raise ScheddError(
             "no HTCondor pool was found; log in to an access point, or run `hiergen pool start`"
         )
-    query("false", ["ClusterId"], patience=5)
+    query("false", ["ClusterId"], patience=20)
 
 
 def describe(submit_file: Path) -> Any:
