@@ -9,10 +9,16 @@ from typing import TypeVar
 import numpy as np
 
 from hiergen.data import Dataset
+from hiergen.parallel import thread_count
 from hiergen.run.study import read_datasets
+from hiergen.search.evaluator import Evaluator
+from hiergen.search.evolution import Evolution
+from hiergen.search.problem import Problem
+from hiergen.search.trials import Score, Trial
 
 T = TypeVar("T")
 
+THREADS = thread_count(None)
 UNIVERSITIES = ("cornell", "texas", "washington", "wisconsin")
 FILES = {  # training rows, test rows, taxonomy
     "lshtc-pages": ("train.svm.gz", "test.svm.gz", "taxonomy.txt"),
@@ -37,6 +43,24 @@ def load(name: str, fold: int = 0) -> tuple[Dataset, Dataset | None, Dataset | N
         return pages.take(~is_test & ~is_valid), pages.take(is_valid), pages.take(is_test)
     train, test, taxonomy = (data_folder() / name / file if file else None for file in FILES[name])
     return read_datasets({}, train, None, test, taxonomy)
+
+
+def search(
+    problem: Problem, evaluator: Evaluator, verbose: bool = False
+) -> tuple[Evolution, list[tuple[Trial, Score]]]:
+    evolution, results = problem.start(), []
+    if verbose:
+        table(["Generation", "New trees", "Best fitness", "Depth", "Seconds", "Core-seconds", "Breeding"], [])
+    while (asked := timed(evolution.ask, time.process_time))[0]:
+        (round, breeding), wall, cpu = asked, time.perf_counter(), time.process_time()
+        scores = evaluator.score(round.trials, round.cutoff)
+        record = evolution.tell(round, scores)
+        results += zip(round.trials, scores, strict=True)
+        wall, cpu = time.perf_counter() - wall + breeding, time.process_time() - cpu + breeding
+        if verbose:
+            line = "| {generation} | {evaluated:,} | {best_fitness:.4f} | {depth} |".format(**record)
+            print(f"{line} {wall:.0f} | {cpu:.0f} | {breeding / cpu:.1%} |", flush=True)
+    return evolution, results
 
 
 def timed(work: Callable[[], T], clock: Callable[[], float] = time.perf_counter) -> tuple[T, float]:

@@ -8,20 +8,17 @@ from random import Random
 import numpy as np
 from sklearn.svm import SVC
 
-from benchmarks.common import UNIVERSITIES, load, table, timed
+from benchmarks.common import THREADS, UNIVERSITIES, load, search, table, timed
 from hiergen.learn.binary import BinarySolver
 from hiergen.learn.voting import VotingTree
-from hiergen.parallel import each, thread_count
+from hiergen.parallel import each
 from hiergen.run.study import make_inputs
-from hiergen.search.evaluator import Evaluator
-from hiergen.search.evolution import Evolution
 from hiergen.search.problem import Problem, prepare
 from hiergen.search.settings import Settings
 from hiergen.search.trials import Score, Trial
 from hiergen.tree.hierarchy import Hierarchy
 from tests.reference import descend, plain_predict
 
-THREADS = thread_count(None)
 METHODS = {
     "Flat": {"start": ("flat",), "generations": 0},
     "Linear Projection": {"start": ("projection",), "generations": 0},
@@ -100,24 +97,6 @@ def blurbs(population: int = 100, generations: int = 10, sample: int = 6) -> Non
 def full_scale() -> None:
     """The paper's own setting. It takes long, so `main` leaves it out."""
     blurbs(population=500, generations=3)
-
-
-def search(
-    problem: Problem, evaluator: Evaluator, verbose: bool = False
-) -> tuple[Evolution, list[tuple[Trial, Score]]]:
-    evolution, results = problem.start(), []
-    if verbose:
-        table(["Generation", "New trees", "Best fitness", "Depth", "Seconds", "Core-seconds", "Breeding"], [])
-    while (asked := timed(evolution.ask, time.process_time))[0]:
-        (round, breeding), wall, cpu = asked, time.perf_counter(), time.process_time()
-        scores = evaluator.score(round.trials, round.cutoff)
-        record = evolution.tell(round, scores)
-        results += zip(round.trials, scores, strict=True)
-        wall, cpu = time.perf_counter() - wall + breeding, time.process_time() - cpu + breeding
-        if verbose:
-            line = "| {generation} | {evaluated:,} | {best_fitness:.4f} | {depth} |".format(**record)
-            print(f"{line} {wall:.0f} | {cpu:.0f} | {breeding / cpu:.1%} |", flush=True)
-    return evolution, results
 
 
 def plain_seconds(problem: Problem, results: list[tuple[Trial, Score]], options: str) -> float:
