@@ -2,6 +2,7 @@ import bz2
 import gzip
 import json
 import lzma
+import os
 import zipfile
 
 import numpy as np
@@ -102,7 +103,7 @@ def test_a_file_cut_short_is_refused(tmp_path, name):
         ("x,label\n1,a\ninf,b\n2,a\n", "line 3: 'inf' is not a finite number"),
         ("x,label\n" + "".join(f"{n}.5,a\n" for n in range(30)) + "1.2.3,b\n", "line 32: '1.2.3' is not"),
         ("x;label\n1,234;a\n2,500;b\n", "'1,234', the comma may mark .* --decimal"),
-        ("x,X,label\n1,2,a\n", "two columns are named 'x'"),
+        ("x,x ,label\n1,2,a\n", "two columns are named 'x'"),
         ("text,label\ncafé,a\n".encode("cp1252"), "not utf-8 text.*--encoding"),
         ("text,label\ncafé,a\n".encode("utf-16"), "not utf-8 text.*--encoding"),
     ],
@@ -118,6 +119,17 @@ def test_options_settle_what_the_file_cannot(write):
         path, label=("art",), text=("notiz",), encoding="cp1252", decimal=",", quotes=False
     )
     assert (values, labels) == ([[1, 1.234]], [("Käse",)])
+
+
+def test_columns_may_differ_only_in_case(write):
+    dataset = read_dataset(write("t.csv", "x,X,label\n1,2,a\n"))
+    assert fit_features(dataset, "raw").transform(dataset).tolist() == [[1, 2]]
+
+
+def test_a_pipe_is_not_read_in_part(tmp_path):
+    os.mkfifo(tmp_path / "pipe")
+    with pytest.raises(InputError, match="is a stream"):
+        read_dataset(tmp_path / "pipe")
 
 
 def test_missing_numbers_take_the_training_median(write):
@@ -181,6 +193,7 @@ def test_each_column_gets_its_role(tmp_path):
     words = np.array(["late", "parcel", "refund", "password", "broken", "screen", "invoice"])
     columns = {
         "message": ("text", [" ".join(random.choice(words, 6)) for _ in labels]),
+        "log": ("text", [" ".join(f"e{code}" for code in random.integers(50, size=5)) for _ in labels]),
         "amount": ("numbers", random.normal(size=200)),
         "views": ("numbers", random.choice(10**6, 200, replace=False)),
         "channel": ("categories", random.choice(["web form", "phone"], 200)),
@@ -202,6 +215,6 @@ def test_each_column_gets_its_role(tmp_path):
     features = fit_features(read_dataset(tmp_path / "t.csv"), "words")
     assert features.roles == {name: role for name, (role, _) in columns.items()}
     assert "left out, as row ids: serial, TicketID, reference" in features.describe()
-    assert features.width == len(words) + 2 + 2 + 2
+    assert features.width == len(words) + 50 + 2 + 2 + 2
     told = read_dataset(tmp_path / "t.csv", ReadOptions(categorical=("team",), ignore=("amount",)))
     assert fit_features(told, "words").roles.items() >= {"team": "categories", "amount": "ignored"}.items()
