@@ -23,6 +23,7 @@ SUGGESTIONS = 15
 _CANDIDATES = 20
 _CLASSES = 3_000  # the largest ones; the time to compare them grows as their cube
 _RIDGE = 0.2
+_FEW_ROWS = 3  # a class of this size is trusted half as much as a large one
 _Z = 1.96  # for 95%
 
 
@@ -110,22 +111,24 @@ def suggest(problem: Problem, given: Hierarchy, threads: int) -> tuple[tuple[Mov
 
 def misfits(tree: Hierarchy, train: Examples) -> Iterator[Edit]:
     """Moves of classes to the group they most resemble, the clearest first. Each assumes those before."""
-    leaves = np.sort(np.argsort(-np.bincount(train.labels), kind="stable")[:_CLASSES])
+    sizes = np.bincount(train.labels)
+    leaves = np.sort(np.argsort(-sizes, kind="stable")[:_CLASSES])
     hosts, homes = np.unique(np.take(tree.parents, leaves), return_inverse=True)
     if len(hosts) < 2:
         return
     ancestry = np.array([np.isin(hosts, tree.path(host)) for host in hosts], float)
     members, affinity = ancestry[homes], _affinity(train, leaves)
-    pull, is_free, everyone = affinity @ members, np.ones(len(leaves), bool), np.arange(len(leaves))
+    pull, everyone = affinity @ members, np.arange(len(leaves))
+    trust = sizes[leaves] / (sizes[leaves] + _FEW_ROWS)  # none, once a class has been moved
     while True:
         fit = pull / np.sqrt(np.maximum(members.sum(axis=0) - members, 1))
-        advantage = (fit - fit[everyone, homes][:, None]) * is_free[:, None]
+        advantage = (fit - fit[everyone, homes][:, None]) * trust[:, None]
         place, host = divmod(int(advantage.argmax()), len(hosts))
         if advantage[place, host] <= 1e-9:
             return
         yield Edit("move", int(leaves[place]), int(hosts[host]))
         pull += np.outer(affinity[:, place], ancestry[host] - members[place])
-        members[place], is_free[place] = ancestry[host], False
+        members[place], trust[place] = ancestry[host], 0
 
 
 def _affinity(train: Examples, leaves: Array) -> Array:
