@@ -79,7 +79,9 @@ def fit(
         model = fit_multilabel(rows, settings, choices, features, thread_count(jobs))
     model.save(out)
     kind = getattr(model.classifier, "description", "top-down classifier")
-    print(*model.features.describe(), f"{kind}, from {len(rows):,} rows: {out}", sep="\n")
+    print(
+        *model.features.describe(), f"{kind}, from {len(rows):,} rows: {out}", sep="\n", file=_utf8_output()
+    )
 
 
 def predict(
@@ -193,5 +195,5 @@ def _is_model(path: Path) -> bool:
 
 def _utf8_output() -> Any:
     """Labels are written as UTF-8 whatever the locale, as they are read."""
-    sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
+    sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
     return sys.stdout

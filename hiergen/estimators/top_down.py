@@ -77,7 +77,7 @@ class _TopDown(ClassifierMixin, BaseEstimator):
         }
         seed = self.random_state
         seed = seed if isinstance(seed, Integral) else check_random_state(seed).randint(2**31)
-        return Settings(**values | names, seed=int(seed))
+        return Settings(**values | names, cost=self.C, seed=int(seed))
 
     def _features(self, X: Any) -> Matrix:
         check_is_fitted(self)
@@ -101,6 +101,8 @@ class TopDownClassifier(_TopDown):
         "paper" is LibSVM's one-against-one vote, which has no probabilities.
     features : str, optional
         How to scale `X`: "raw", "words", "standard", "normal" or "plain". By default it is chosen.
+    kernel, C, gamma : optional
+        Fix the default SVM's kernel ("linear" or "rbf") and settings, instead of choosing them.
     beam : int, optional
         The nodes kept at each level; 1 is greedy. By default decoding is exact.
     n_jobs : int, optional
@@ -123,12 +125,16 @@ class TopDownClassifier(_TopDown):
         svm: str | None = None,
         preset: str = "default",
         features: str | None = None,
+        kernel: str | None = None,
+        C: float | None = None,
+        gamma: float | None = None,
         beam: int | None = None,
         n_jobs: int | None = None,
         random_state: Any = 0,
     ) -> None:
         self.taxonomy, self.estimator = taxonomy, estimator
         self.svm, self.preset, self.features, self.beam = svm, preset, features, beam
+        self.kernel, self.C, self.gamma = kernel, C, gamma
         self.n_jobs, self.random_state = n_jobs, random_state
 
     def fit(self, X: Any, y: Any) -> Self:
@@ -143,7 +149,7 @@ class HierarchySearch(_TopDown):
 
     Parameters
     ----------
-    taxonomy, estimator, svm, preset, features, beam, n_jobs, random_state
+    taxonomy, estimator, svm, preset, features, kernel, C, gamma, beam, n_jobs, random_state
         As for TopDownClassifier. The taxonomy is a tree to start from, and to beat.
     search, start, operators, population, generations, exhaustive, max_children, max_depth, pin, single_tree,
     time_limit, backend, batch, site
@@ -173,6 +179,9 @@ class HierarchySearch(_TopDown):
         svm: str | None = None,
         preset: str = "default",
         features: str | None = None,
+        kernel: str | None = None,
+        C: float | None = None,
+        gamma: float | None = None,
         beam: int | None = None,
         search: str | None = None,
         start: Any = (),
@@ -195,6 +204,7 @@ class HierarchySearch(_TopDown):
     ) -> None:
         self.taxonomy, self.estimator = taxonomy, estimator
         self.svm, self.preset, self.features, self.beam = svm, preset, features, beam
+        self.kernel, self.C, self.gamma = kernel, C, gamma
         self.search, self.start, self.operators, self.exhaustive = search, start, operators, exhaustive
         self.population, self.generations, self.time_limit = population, generations, time_limit
         self.max_children, self.max_depth, self.pin, self.single_tree = (

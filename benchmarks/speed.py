@@ -1,0 +1,179 @@
+"""Wall-clock ratios against the fastest peers, on the same cores. Each time is the best of a few."""
+
+import subprocess
+import sys
+import tempfile
+import warnings
+from collections.abc import Callable
+from itertools import pairwise
+from pathlib import Path
+
+import numpy as np
+import omikuji
+from hiclass import LocalClassifierPerParentNode
+from napkinxc.models import PLT
+from scipy import sparse
+from sklearn.svm import LinearSVC
+
+from benchmarks.common import THREADS, data_folder, load, table, timed
+from benchmarks.peers import as_matrix, levels
+from hiergen import TopDownClassifier
+from hiergen.arrays import Matrix
+from hiergen.run.study import make_inputs
+from hiergen.search.settings import Settings
+from hiergen.search.study import Examples
+from hiergen.tree.hierarchy import Hierarchy
+
+
+def main() -> None:
+    fitting()
+    prediction()
+    cores()
+    start_up()
+
+
+def fitting() -> None:
+    """The node learner is the same: a linear SVM with the squared hinge and C = 1."""
+    warnings.simplefilter("ignore")
+    rows = (_fitting_row(name) for name in ("lshtc-pages", "lshtc-blurbs", "wikivitals", "clinc150"))
+    table(["Set", "hiergen, s", "HiClass, s", "Ratio", "hiergen", "HiClass"], rows)
+
+
+def _fitting_row(name: str) -> list[str]:
+    train, test, tree = _words(name)
+    ours, seconds = _best(lambda: _linear(tree).fit(train.x, train.labels), 2)
+    theirs, their_seconds = min(
+        (_best(lambda jobs=jobs: _hiclass(train, tree, jobs), 1) for jobs in (1, THREADS)),
+        key=lambda run: run[1],
+    )
+    leaves = [int([node for node in path if node][-1]) for path in theirs.predict(as_matrix(test.x))]
+    accuracies = (ours.score(test.x, test.labels), np.mean(leaves == test.labels))
+    return [
+        name,
+        f"{seconds:.2f}",
+        f"{their_seconds:.2f}",
+        f"{their_seconds / seconds:.1f}",
+        *(f"{a:.1%}" for a in accuracies),
+    ]
+
+
+def prediction() -> None:
+    """One tree over the 1,139 classes of lshtc-pages, from TF-IDF rows in memory."""
+    train, test, tree = _words("lshtc-pages")
+    with tempfile.TemporaryDirectory() as folder:
+        predictors = {"hiergen": _linear(tree).fit(train.x, train.labels).predict} | _peers(
+            train, tree, folder
+        )
+        batch, rows = (
+            as_matrix(sparse.vstack([test.x] * 5, "csr")),
+            [as_matrix(test.x[[row]]) for row in range(50)],
+        )
+        times = {
+            name: (
+                _best(lambda predict=predict: predict(batch), 3)[1] / batch.shape[0],
+                _best(lambda predict=predict: list(map(predict, rows)), 3)[1] / len(rows),
+            )
+            for name, predict in predictors.items()
+        }
+    lines = (
+        [
+            name,
+            *(
+                f"{1e6 * own:,.0f} ({own / ours:.1f})"
+                for own, ours in zip(pair, times["hiergen"], strict=True)
+            ),
+        ]
+        for name, pair in times.items()
+    )
+    table(["Microseconds a row (ratio)", "In a batch", "One row"], lines)
+
+
+def _peers(train: Examples, tree: Hierarchy, folder: str) -> dict[str, Callable[[Matrix], object]]:
+    flat = LinearSVC().fit(train.x, train.labels)
+    flat.coef_ = np.asfortranarray(flat.coef_)  # or each call would copy it
+    napkin = PLT(folder, threads=THREADS)
+    napkin.fit(as_matrix(train.x), train.labels[:, None].tolist())
+    lines = [f"{len(train)} {train.x.shape[1]} {len(tree.classes)}"]
+    lines += [
+        f"{label} " + " ".join(f"{feature}:{value}" for feature, value in pairs)
+        for label, pairs in zip(train.labels, _pairs(train.x), strict=True)
+    ]
+    (path := Path(folder) / "rows.txt").write_text("\n".join(lines) + "\n")
+    settings = omikuji.Model.default_hyper_param()
+    settings.n_trees = 1
+    parabel = omikuji.Model.train_on_data(str(path), settings, n_threads=THREADS)
+    parabel.densify_weights(0.05)
+    return {
+        "flat linear SVM": flat.predict,
+        "HiClass": _hiclass(train, tree, 1).predict,
+        "napkinXC": lambda x: napkin.predict(x, top_k=1),
+        "Omikuji": lambda x: [parabel.predict(pairs, top_k=1) for pairs in _pairs(x)],
+    }
+
+
+def cores() -> None:
+    """Whole commands, with one thread and with two."""
+    diatoms, blurbs = data_folder() / "diatoms", data_folder() / "lshtc-blurbs"
+    paper = ["--preset", "paper", "--features", "words", "--svm", "-t 0 -c 10", "--max-children", "200"]
+    runs = {
+        "default, diatoms": [diatoms / "train.arff.gz"],
+        "paper, lshtc-blurbs": [blurbs / "train.svm.gz", *paper, "--population", "8", "--generations", "1"],
+    }
+    with tempfile.TemporaryDirectory() as folder:
+        seconds = {
+            name: [
+                _command("evolve", *words, "--jobs", jobs, "--out", f"{folder}/{name}{jobs}")
+                for jobs in (1, 2)
+            ]
+            for name, words in runs.items()
+        }
+    rows = ([name, f"{one:.1f}", f"{two:.1f}", f"{one / two:.2f}"] for name, (one, two) in seconds.items())
+    table(["Run", "One core, s", "Two cores, s", "Ratio"], rows)
+
+
+def start_up() -> None:
+    sklearn = min(_python("-c", "import sklearn") for _ in range(5))
+    with tempfile.TemporaryDirectory() as folder:
+        demo = _command("demo", "--out", f"{folder}/run")
+        commands = {"--help": ["--help"], "status": ["status", f"{folder}/run"]}
+        seconds = {name: min(_command(*words) for _ in range(5)) for name, words in commands.items()}
+    rows = ([name, f"{own:.2f}", f"{own / sklearn:.2f}"] for name, own in (seconds | {"demo": demo}).items())
+    table(["Command", "Seconds", "Against importing scikit-learn"], rows)
+
+
+def _words(name: str) -> tuple[Examples, Examples, Hierarchy]:
+    study = make_inputs(Settings(), *load(name), recipe="words").study
+    return (
+        study.train["words"],
+        study.test["words"],
+        Hierarchy(study.given.parents, tuple(map(str, range(len(study.classes))))),
+    )
+
+
+def _linear(tree: Hierarchy) -> TopDownClassifier:
+    return TopDownClassifier(tree, kernel="linear", C=1)
+
+
+def _hiclass(train: Examples, tree: Hierarchy, jobs: int) -> LocalClassifierPerParentNode:
+    return LocalClassifierPerParentNode(LinearSVC(), n_jobs=jobs).fit(
+        as_matrix(train.x), levels(tree)[train.labels]
+    )
+
+
+def _pairs(x: Matrix) -> list[list[tuple[int, float]]]:
+    pairs = list(zip(x.indices.tolist(), x.data.tolist(), strict=True))
+    return [pairs[start:end] for start, end in pairwise(x.indptr.tolist())]
+
+
+def _best(work: Callable[[], object], tries: int) -> tuple:
+    return min((timed(work) for _ in range(tries)), key=lambda run: run[1])
+
+
+def _command(*words: object) -> float:
+    return _python("-m", "hiergen", *words)
+
+
+def _python(*words: object) -> float:
+    return timed(lambda: subprocess.run([sys.executable, *map(str, words)], check=True, capture_output=True))[
+        1
+    ]
