@@ -94,6 +94,7 @@ def overhead(scratch: Path) -> None:
     with _pool(scratch, slots=8):
         _evolve(search, scratch / "pool", "--backend", "condor")
     jobs = [(stage, job, _job_seconds(stage.text(job, "out"))) for stage, job in jobs_of(scratch / "pool")]
+    assert all(job.state == "done" for _, job, _ in jobs), "a job that failed has not reported its time"
     workers = sum(seconds for _, _, seconds in jobs)
     same = result_of(scratch / "pool") == result_of(scratch / "local")
     row = [f"{local:.0f}", f"{workers:.0f}", f"{workers / local:.2f}", len(jobs), same]

@@ -3,8 +3,8 @@
 import argparse
 import hashlib
 import platform
-import resource
 import sys
+import time
 from pathlib import Path
 
 from hiergen.worker.version import HOPELESS, version
@@ -27,8 +27,6 @@ def main() -> None:
     except HiergenError as error:
         print(error, file=sys.stderr)
         sys.exit(1 if error.__cause__ else HOPELESS)  # with a cause it is a damaged copy, which may not recur
-    usage = resource.getrusage(resource.RUSAGE_SELF)
-    print(f"{usage.ru_utime + usage.ru_stime:.2f} s of CPU, at most {usage.ru_maxrss // 1024} MB")
 
 
 def _check_version(expected: str | None) -> None:
@@ -40,13 +38,14 @@ def _check_version(expected: str | None) -> None:
 
 
 def _work(task: Path, inputs: Path, result: Path | None, threads: int) -> None:
-    from hiergen.worker.tasks import Result
+    from hiergen.worker.tasks import Result, peak_memory_mb
 
     from hiergen import archive
 
     answer = archive.load(task, object).run(inputs, threads)  # type: ignore[attr-defined]
     if result:
         archive.save(result, Result(hashlib.sha256(task.read_bytes()).hexdigest(), answer))
+    print(f"{time.process_time():.2f} s of CPU, at most {peak_memory_mb()} MB")
 
 
 if __name__ == "__main__":

@@ -32,6 +32,7 @@ class Scored:
     memo: Memo
     setup_seconds: float  # of CPU, like the next
     tree_seconds: float
+    memory_mb: int
 
 
 @archive.stored
@@ -63,7 +64,7 @@ class ScoreTask:
                 break
         for number, score in enumerate(scores, 1):
             print(f"tree {number}: {'cannot survive' if score.fitness is None else score.fitness}")
-        return Scored(scores, evaluator.learned(), setup, pace)
+        return Scored(scores, evaluator.learned(), setup, pace, peak_memory_mb())
 
 
 @archive.stored
@@ -87,3 +88,9 @@ class CheckTask:
 
 
 Task = PrepareTask | ScoreTask | ConcludeTask | CheckTask
+
+
+def peak_memory_mb() -> int:
+    import resource  # not on every system that can coordinate
+
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024

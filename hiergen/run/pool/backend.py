@@ -64,8 +64,7 @@ class PoolBackend:
             bounds = pairwise(accumulate(sizes, initial=0))
             return [ScoreTask(trials[start:stop], cutoff, seconds) for start, stop in bounds]
 
-        pace = archive.load(self._pace, Pace) if self._pace.exists() else None
-        stage = self._stage(name, batch_sizes(len(trials), self._execution, pace), tasks)
+        stage = self._stage(name, batch_sizes(len(trials), self._execution, self._known_pace()), tasks)
         supervisor = self._complete(stage, [PROBLEM, MEMO] if self._memo.exists() else [PROBLEM])
         scores, pace, memo = self._gather(supervisor)
         yield scores  # journalled before anything changes that planned this stage
@@ -81,7 +80,7 @@ class PoolBackend:
                 yield archive.load(self._memo, Memo)
             for scored in map(supervisor.answer, range(len(supervisor.stage.sizes))):
                 scores.extend(scored.scores)
-                paces.append(Pace(scored.setup_seconds, scored.tree_seconds))
+                paces.append(Pace(scored.setup_seconds, scored.tree_seconds, scored.memory_mb))
                 yield scored.memo
 
         memo = merge_memos(memos())
@@ -105,13 +104,16 @@ class PoolBackend:
     def _complete(self, stage: Stage, inputs: list[str]) -> Supervisor:
         folder, site = self._folder, self._execution.site
         input_bytes = sum((folder.state / name).stat().st_size for name in inputs)
-        needs = estimate_needs(self._study, site, inputs, input_bytes)
+        needs = estimate_needs(self._study, site, inputs, input_bytes, self._known_pace())
         supervisor = Supervisor(stage, site, needs.memory_mb, folder.manifest.session, self._progress)
         if self._execution.backend == "dagman":
             dagman.complete(folder, supervisor, needs, site)
         else:
             Follower(folder, supervisor, needs, site, self._warn).complete()
         return supervisor
+
+    def _known_pace(self) -> Pace | None:
+        return archive.load(self._pace, Pace) if self._pace.exists() else None
 
     def _warn(self, reason: str) -> None:
         self._progress.say(f"Still waiting, but {reason}.")

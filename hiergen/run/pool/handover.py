@@ -38,8 +38,7 @@ def take_over(folder: RunFolder, execution: Execution) -> bool:
                 "DAGMan is still working on this run; `hiergen cancel` it to change how it runs"
             )
         return False
-    can_adopt = before.backend == execution.backend == "condor" and before.site == execution.site
-    if not can_adopt:
+    if execution.backend != "condor" or execution != before:  # otherwise the jobs are adopted
         withdraw(folder)
     return True
 

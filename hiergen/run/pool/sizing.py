@@ -17,20 +17,27 @@ _MB = 2**20
 _SCHEDULING_SECONDS = 1  # what it costs HTCondor to start a job and clear up after it
 _WORK_PER_OVERHEAD = 10
 _LIBRARIES_MB = 500
+_CACHE_MB = 768
+_HEADROOM = 1.25
 _KERNEL_MB = 2048  # beyond this the learner does not keep the kernel matrix
 
 
 @stored
 @dataclass(frozen=True)
 class Pace:
-    """What the latest jobs took, in seconds of CPU."""
+    """What the latest jobs took: seconds of CPU, and memory at the peak."""
 
     setup_seconds: float
     tree_seconds: float
+    memory_mb: int = 0
 
     @classmethod
     def average(cls, paces: list[Self]) -> Self:
-        return cls(median(pace.setup_seconds for pace in paces), fmean(pace.tree_seconds for pace in paces))
+        return cls(
+            median(pace.setup_seconds for pace in paces),
+            fmean(pace.tree_seconds for pace in paces),
+            max(pace.memory_mb for pace in paces),
+        )
 
 
 def batch_sizes(trees: int, execution: Execution, pace: Pace | None) -> list[int]:
@@ -45,16 +52,20 @@ def batch_sizes(trees: int, execution: Execution, pace: Pace | None) -> list[int
     return [(trees + job) // jobs for job in range(jobs)]
 
 
-def estimate_needs(study: Study, site: Site, inputs: list[str], input_bytes: int) -> Needs:
-    """A first guess: a job that outgrows its memory is tried again with twice as much."""
+def estimate_needs(
+    study: Study, site: Site, inputs: list[str], input_bytes: int, pace: Pace | None = None
+) -> Needs:
+    """From the data, and from what jobs have used. A job that outgrows its memory is tried again with twice as much."""
     parts = [rows for rows in (study.train, study.valid, study.test) if rows is not None]
     features = sum(_size(view) for rows in parts for view in rows.views.values()) / _MB
     rows = sum(map(len, parts))
     kernel = min(16 * rows**2 / _MB, _KERNEL_MB)
+    cache = min(len(study.classes) ** 2 * rows / 8 / _MB, _CACHE_MB)
     decisions = 8 * rows * len(study.classes) / _MB
-    memory = _LIBRARIES_MB + 3 * (features + input_bytes / _MB) + kernel + 4 * decisions
+    memory = _LIBRARIES_MB + 3 * (features + input_bytes / _MB) + kernel + cache + 4 * decisions
     disk = 200 + 3 * (features + input_bytes / _MB) + 4 * decisions + (1000 if site.container_image else 0)
-    return Needs(inputs, site.memory_mb or _rounded(memory), site.disk_mb or _rounded(disk))
+    seen = _rounded(_HEADROOM * pace.memory_mb) if pace else 0
+    return Needs(inputs, max(site.memory_mb or _rounded(memory), seen), site.disk_mb or _rounded(disk))
 
 
 def _size(matrix: Matrix) -> int:
