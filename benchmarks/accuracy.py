@@ -44,9 +44,7 @@ def default(sets: Sequence[str] = SETS) -> None:
         [("model", "model, no search"), ("evolved", "evolved, no search")],
     )
     line = "{low:.1f} to {high:.1f}, {model:.1f}".format_map
-    rows = (
-        [name, *map(line, own), f"{max(run['seconds'] for run in own):.0f}"] for name, own in runs.items()
-    )
+    rows = ([name, *map(line, own), f"{max(run['seconds'] for run in own):.0f}"] for name, own in runs.items())
     table(["Set", *(f"Seed {seed}: predicted, found" for seed in SEEDS), "Longest run, s"], rows)
 
 
@@ -80,16 +78,10 @@ def _default_runs(name: str) -> list[Figures]:
 
 
 def _limited_run(name: str, seed: int) -> Figures:
-    problem = prepare(
-        make_inputs(Settings(seed=seed, max_children=16, single_tree=True), *load(name)).study, THREADS
-    )
-    problem = replace(
-        problem, study=replace(problem.study, given=None)
-    )  # it has been sown, and is no rival here
+    problem = prepare(make_inputs(Settings(seed=seed, max_children=16, single_tree=True), *load(name)).study, THREADS)
+    problem = replace(problem, study=replace(problem.study, given=None))  # it has been sown, and is no rival here
     evolution, final = search(problem, problem.evaluator(THREADS))[0], Final(problem, THREADS)
-    forests = {
-        seed.origin: final.grower.forest([seed.tree]) for seed in problem.seeds if seed.origin in CLUSTERINGS
-    }
+    forests = {seed.origin: final.grower.forest([seed.tree]) for seed in problem.seeds if seed.origin in CLUSTERINGS}
     figures = {who: _accuracy(problem, forest) for who, forest in forests.items()}
     figures["evolved"] = _accuracy(problem, final.among(evolution.finalists).classifiers["evolved"])
     figures |= _without_search(problem, evolution, final)

@@ -86,9 +86,7 @@ def _gains(records: list[dict]) -> None:
 
 
 def _paper_run(study: Study, changes: dict) -> list[str]:
-    runs = [
-        evolve(replace(study, settings=replace(PAPER, seed=seed, prune=True, **changes))) for seed in SEEDS
-    ]
+    runs = [evolve(replace(study, settings=replace(PAPER, seed=seed, prune=True, **changes))) for seed in SEEDS]
     on_test = [outcome.summary["test"]["accuracy"] for outcome, _ in runs]
     figures = (
         [records[-1]["best_fitness"] for _, records in runs],
@@ -118,9 +116,7 @@ def open_questions() -> None:
 
 
 def _variant(problem: Problem, changes: dict) -> str:
-    problem = replace(
-        problem, study=replace(problem.study, settings=replace(problem.study.settings, **changes))
-    )
+    problem = replace(problem, study=replace(problem.study, settings=replace(problem.study.settings, **changes)))
     if "max_children" in changes:
         problem = prepare(problem.study, THREADS)
     (evolution, _), seconds = timed(lambda: search(problem, problem.evaluator(THREADS)), time.process_time)
@@ -141,9 +137,9 @@ def _screening(problem: Problem) -> list[str]:
 
     def gains(evaluator: Evaluator) -> tuple[np.ndarray, np.ndarray]:
         scores, before = evaluator.score(trials), evaluator.score([Trial(trial.rival) for trial in trials])
-        return np.array(
-            [new.fitness - old.fitness for new, old in zip(scores, before, strict=True)]
-        ), np.array([new.noise for new in scores])
+        return np.array([new.fitness - old.fitness for new, old in zip(scores, before, strict=True)]), np.array(
+            [new.noise for new in scores]
+        )
 
     (full, noise), seconds = timed(lambda: gains(evaluator), time.process_time)
     (rough, _), rough_seconds = timed(

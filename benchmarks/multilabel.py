@@ -51,9 +51,7 @@ def loss_tables(names: Sequence[str] = ("rcv1", "enron", "cellcycle", "synth1", 
             for method, (candidates, options) in methods(split).items():
                 chosen, classifier = train_encoded(split.forest, candidates, split.labels, options, THREADS)
                 predicted = classifier.multilabels(split.test[chosen], THREADS)
-                results.setdefault(method, []).append(
-                    multilabel_figures(split.forest, split.truth, predicted)
-                )
+                results.setdefault(method, []).append(multilabel_figures(split.forest, split.truth, predicted))
         header = [name, "H-loss", "F1", "Normalised H-loss", "H-loss (F1) by chunk", "H-loss by depth"]
         table(header, ([method, *_loss_cells(chunks)] for method, chunks in results.items()))
 
@@ -130,9 +128,7 @@ def _joined(first: Dataset, second: Dataset) -> Dataset:
     import pyarrow as pa
 
     join: Callable[..., Any] = pa.concat_tables if first.is_table else np.vstack
-    return Dataset(
-        join([first.inputs, second.inputs]), first.labels + second.labels, first.taxonomy, first.options
-    )
+    return Dataset(join([first.inputs, second.inputs]), first.labels + second.labels, first.taxonomy, first.options)
 
 
 def _split(train: Dataset, test: Dataset) -> Split:

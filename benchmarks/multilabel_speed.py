@@ -65,9 +65,7 @@ def _race(split: Split, peer: Any, options: Options, clock: Callable[[], float])
     for own, loop in ((fit, loop_fit), (predict, loop_predict)):
         cells += [f"{own:.3f}", f"{loop:.3f}", f"{loop / own:.1f}x"]
     unit = np.ones(len(forest))
-    return cells + [
-        f"{losses.h_loss(forest, split.truth, on, unit):.3f}" for on in (predicted, loop_predicted)
-    ]
+    return cells + [f"{losses.h_loss(forest, split.truth, on, unit):.3f}" for on in (predicted, loop_predicted)]
 
 
 def _fit_loop(split: Split, x: Matrix, peer: Any, calibrate: bool) -> list[Any]:
@@ -78,9 +76,7 @@ def _fit_loop(split: Split, x: Matrix, peer: Any, calibrate: bool) -> list[Any]:
         y, model = split.labels[rows, node], type(peer)(**peer.get_params())
         if min(y.sum(), (~y).sum()) < (FOLDS if calibrate else 1):
             return y.sum() / max(len(y), 1)
-        return (CalibratedClassifierCV(model, cv=FOLDS, ensemble=False) if calibrate else model).fit(
-            x[rows], y
-        )
+        return (CalibratedClassifierCV(model, cv=FOLDS, ensemble=False) if calibrate else model).fit(x[rows], y)
 
     nodes = enumerate(split.forest.taxonomy.parents)
     return Parallel(THREADS, prefer="threads")(delayed(fit)(*node) for node in nodes)
@@ -94,9 +90,7 @@ def _predict_loop(split: Split, x: Matrix, models: list[Any], calibrate: bool) -
 
     threads = 1 if sparse.issparse(x) else THREADS  # a linear model is done before a thread has started
     values = np.column_stack(Parallel(threads, prefer="threads")(map(delayed(apply), models)))
-    return (
-        bottom_up(split.forest, values, np.ones(len(models))) if calibrate else top_down(split.forest, values)
-    )
+    return bottom_up(split.forest, values, np.ones(len(models))) if calibrate else top_down(split.forest, values)
 
 
 def _for_sklearn(x: Matrix) -> Matrix:

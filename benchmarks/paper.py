@@ -36,10 +36,7 @@ def main() -> None:
 def webkb() -> None:
     folds = [_webkb_fold(fold) for fold in range(len(UNIVERSITIES))]
     accuracies = np.array([accuracy for accuracy, _, _ in folds])
-    cells = [
-        [f"{valid:.1%} / {test:.1%}" for valid, test in fold]
-        for fold in [*accuracies, accuracies.mean(axis=0)]
-    ]
+    cells = [[f"{valid:.1%} / {test:.1%}" for valid, test in fold] for fold in [*accuracies, accuracies.mean(axis=0)]]
     table(
         ["Validation / test", *METHODS],
         ([name, *row] for name, row in zip([*UNIVERSITIES, "mean"], cells, strict=True)),
@@ -54,8 +51,7 @@ def webkb() -> None:
 def _webkb_fold(fold: int) -> tuple[list[tuple[float, float]], list[str], list[str]]:
     study = make_inputs(Settings("paper"), *load("webkb", fold)).study
     problems = {
-        name: prepare(replace(study, settings=Settings("paper", **own)), THREADS)
-        for name, own in METHODS.items()
+        name: prepare(replace(study, settings=Settings("paper", **own)), THREADS) for name, own in METHODS.items()
     }
     problem = problems["Exhaustive"]
     evaluator, setup = timed(lambda: problem.evaluator(THREADS), time.process_time)
@@ -80,9 +76,7 @@ def blurbs(population: int = 100, generations: int = 10, sample: int = 6) -> Non
     train, _, valid = load("lshtc-blurbs")
     settings = Settings("paper", "-t 0 -c 10", population=population, generations=generations)
     problem = prepare(make_inputs(settings, train, valid, recipe="words").study, THREADS)
-    (_, results), seconds = timed(
-        lambda: search(problem, problem.evaluator(THREADS), True), time.process_time
-    )
+    (_, results), seconds = timed(lambda: search(problem, problem.evaluator(THREADS), True), time.process_time)
     megabytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024
     drawn, ours = Random(0).sample(results, sample), seconds / len(results)
     rivals = {
@@ -122,8 +116,6 @@ def _svc_seconds(problem: Problem, results: list[tuple[Trial, Score]]) -> float:
         return svc.predict(across[np.ix_(arrived, rows)])
 
     def seconds(result: tuple[Trial, Score]) -> float:
-        return timed(lambda: descend(result[0].tree, train.labels, len(valid), node_rule), time.thread_time)[
-            1
-        ]
+        return timed(lambda: descend(result[0].tree, train.labels, len(valid), node_rule), time.thread_time)[1]
 
     return float(np.mean(each(seconds, results, THREADS)))

@@ -52,9 +52,7 @@ def predictions(train: Examples, valid: Examples | None, test: Matrix, given: Hi
     if is_sparse := sparse.issparse(train.x):
         flats.append(tuned(linear_svm, cost=[1, 0.3, 3, 10], bias=[True, False]))
     gamma = flats[0][1].keywords["gamma"]
-    learners = (
-        [LinearSVC(C=cost) for cost in (1, 10)] if is_sparse else [SVC(C=c, gamma=gamma) for c in (10, 50)]
-    )
+    learners = [LinearSVC(C=cost) for cost in (1, 10)] if is_sparse else [SVC(C=c, gamma=gamma) for c in (10, 50)]
     peers = {
         "flat SVM": max(flats, key=lambda flat: flat[0])[1],
         "HiClass": tuned(partial(hiclass, tree=given), learner=learners)[1],
@@ -82,10 +80,7 @@ def linear_svm(train: Examples, x: Matrix, cost: float, bias: bool) -> Array:
 def hiclass(train: Examples, x: Matrix, tree: Hierarchy, learner: Any) -> Array:
     model = LocalClassifierPerParentNode(learner).fit(as_matrix(train.x), levels(tree)[train.labels])
     return np.array(
-        [
-            int([node for node in path if node][-1])
-            for path in model.predict(as_matrix(x)).reshape(x.shape[0], -1)
-        ]
+        [int([node for node in path if node][-1]) for path in model.predict(as_matrix(x)).reshape(x.shape[0], -1)]
     )
 
 

@@ -43,14 +43,10 @@ def _measure(kind: str, rows: int) -> Iterator[str]:
         else _points(rows + 2000, classes, group)
     )
     with tempfile.TemporaryDirectory() as folder:
-        train, test, taxonomy, run = (
-            Path(folder) / name for name in ("train.svm", "test.svm", "tree.csv", "run")
-        )
+        train, test, taxonomy, run = (Path(folder) / name for name in ("train.svm", "test.svm", "tree.csv", "run"))
         dump_svmlight_file(x[:rows], y[:rows], str(train))
         dump_svmlight_file(x[rows:], y[rows:], str(test))
-        taxonomy.write_text(
-            "parent,child\n" + "".join(f"g{leaf // group},{leaf}\n" for leaf in range(classes))
-        )
+        taxonomy.write_text("parent,child\n" + "".join(f"g{leaf // group},{leaf}\n" for leaf in range(classes)))
         yield from (f"{rows:,}", f"{classes:,}")
         yield _command("evolve", train, "--test", test, "--out", run)
         yield _command("fit", train, "--taxonomy", taxonomy, "--out", model := Path(folder) / "model")
@@ -59,9 +55,7 @@ def _measure(kind: str, rows: int) -> Iterator[str]:
         planted = json.loads(
             subprocess.check_output([sys.executable, "-m", "hiergen", "evaluate", model, test, "--json"])
         )
-        yield from (
-            f"{own:.1%}" if own else "" for own in (accuracy["model"], planted["accuracy"], accuracy["flat"])
-        )
+        yield from (f"{own:.1%}" if own else "" for own in (accuracy["model"], planted["accuracy"], accuracy["flat"]))
         yield f"{sum(path.stat().st_size for path in run.rglob('*')) / 1e6:,.0f}"
 
 

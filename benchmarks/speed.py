@@ -61,9 +61,7 @@ def prediction() -> None:
     """One tree over the 1,139 classes of lshtc-pages, from TF-IDF rows in memory."""
     train, test, tree = _words("lshtc-pages")
     with tempfile.TemporaryDirectory() as folder:
-        predictors = {"hiergen": _linear(tree).fit(train.x, train.labels).predict} | _peers(
-            train, tree, folder
-        )
+        predictors = {"hiergen": _linear(tree).fit(train.x, train.labels).predict} | _peers(train, tree, folder)
         batch, rows = (
             as_matrix(sparse.vstack([test.x] * 5, "csr")),
             [as_matrix(test.x[[row]]) for row in range(50)],
@@ -78,10 +76,7 @@ def prediction() -> None:
     lines = (
         [
             name,
-            *(
-                f"{1e6 * own:,.0f} ({own / ours:.1f})"
-                for own, ours in zip(pair, times["hiergen"], strict=True)
-            ),
+            *(f"{1e6 * own:,.0f} ({own / ours:.1f})" for own, ours in zip(pair, times["hiergen"], strict=True)),
         ]
         for name, pair in times.items()
     )
@@ -121,10 +116,7 @@ def cores() -> None:
     }
     with tempfile.TemporaryDirectory() as folder:
         seconds = {
-            name: [
-                _command("evolve", *words, "--jobs", jobs, "--out", f"{folder}/{name}{jobs}")
-                for jobs in (1, 2)
-            ]
+            name: [_command("evolve", *words, "--jobs", jobs, "--out", f"{folder}/{name}{jobs}") for jobs in (1, 2)]
             for name, words in runs.items()
         }
     rows = ([name, f"{one:.1f}", f"{two:.1f}", f"{one / two:.2f}"] for name, (one, two) in seconds.items())
@@ -155,9 +147,7 @@ def _linear(tree: Hierarchy) -> TopDownClassifier:
 
 
 def _hiclass(train: Examples, tree: Hierarchy, jobs: int) -> LocalClassifierPerParentNode:
-    return LocalClassifierPerParentNode(LinearSVC(), n_jobs=jobs).fit(
-        as_matrix(train.x), levels(tree)[train.labels]
-    )
+    return LocalClassifierPerParentNode(LinearSVC(), n_jobs=jobs).fit(as_matrix(train.x), levels(tree)[train.labels])
 
 
 def _pairs(x: Matrix) -> list[list[tuple[int, float]]]:
@@ -174,6 +164,4 @@ def _command(*words: object) -> float:
 
 
 def _python(*words: object) -> float:
-    return timed(lambda: subprocess.run([sys.executable, *map(str, words)], check=True, capture_output=True))[
-        1
-    ]
+    return timed(lambda: subprocess.run([sys.executable, *map(str, words)], check=True, capture_output=True))[1]

@@ -7,7 +7,6 @@ Loading builds only plain containers, arrays and the dataclasses marked `@stored
 import dataclasses
 import hashlib
 import json
-import zipfile
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -38,17 +37,18 @@ def save(path: Path, value: object) -> None:
 
 
 def load(path: Path, kind: type[T]) -> T:
-    try:
-        with path.open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as arrays:
+    with path.open("rb") as file:
+        try:
+            arrays = np.lib.npyio.NpzFile(file, allow_pickle=False)
             document = json.loads(arrays["document"].tobytes())
             newer = document["format"] > FORMAT
             value = None if newer else _decode(document["value"], arrays)
-    except (zipfile.BadZipFile, EOFError, LookupError, NotImplementedError, TypeError, ValueError) as error:
-        raise InputError(f"{path}: damaged, or not a hiergen file") from error
+        except MemoryError:
+            raise
+        except Exception as error:  # damage can surface from zip, zlib, NumPy, JSON or a constructor
+            raise InputError(f"{path}: damaged, or not a hiergen file") from error
     if newer:
-        raise InputError(
-            f"{path}: saved in format {document['format']} by a newer hiergen; upgrade to open it"
-        )
+        raise InputError(f"{path}: saved in format {document['format']} by a newer hiergen; upgrade to open it")
     if not isinstance(value, kind):
         raise InputError(f"{path}: holds a {type(value).__name__}, not a {kind.__name__}")
     return value

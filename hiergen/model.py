@@ -24,6 +24,7 @@ class Model:
     classifier: Forest | VotingTree | MultilabelClassifier
     taxonomy: Taxonomy | None = None  # the user's
     tree: Hierarchy | None = None  # the best single tree, for single-label data
+    names: tuple[str, ...] = ()  # of its nodes
 
     @classmethod
     def load(cls, path: Path) -> Self:

@@ -45,9 +45,7 @@ def in_chunks(work: Callable[[Matrix], Array], x: Matrix, threads: int) -> Array
     """`work` done on a few rows at a time, so that its tables stay small."""
     if x.shape[0] <= _CHUNK:
         return work(x)
-    return np.concatenate(
-        each(lambda start: work(x[start : start + _CHUNK]), range(0, x.shape[0], _CHUNK), threads)
-    )
+    return np.concatenate(each(lambda start: work(x[start : start + _CHUNK]), range(0, x.shape[0], _CHUNK), threads))
 
 
 _thread = threading.local()

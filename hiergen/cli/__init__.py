@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from hiergen.cli import runs, search
+from hiergen.cli import models, multilabel, runs, search
 from hiergen.errors import HiergenError
 
 app = typer.Typer(
@@ -14,7 +14,9 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 search.register(app)
+models.register(app)
 runs.register(app)
+multilabel.register(app)
 
 
 def main() -> None:

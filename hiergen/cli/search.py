@@ -18,22 +18,17 @@ def _flag(panel: str, text: str, name: str) -> Any:
     return typer.Option(name, help=text, rich_help_panel=panel, show_default=False)
 
 
-Train = Annotated[
-    Path, typer.Argument(metavar="TRAIN", help="The labelled training rows.", show_default=False)
-]
-Preset = Annotated[
-    Literal["default", "paper"], _option("Learning", "paper: Qi and Davison's method, unchanged.")
-]
-Svm = Annotated[
-    str | None, _option("Learning", "Use LibSVM at each node, with these options.", '"-t 0 -c 10"')
-]
+Train = Annotated[Path, typer.Argument(metavar="TRAIN", help="The labelled training rows.", show_default=False)]
+Preset = Annotated[Literal["default", "paper"], _option("Learning", "paper: Qi and Davison's method, unchanged.")]
+Svm = Annotated[str | None, _option("Learning", "Use LibSVM at each node, with these options.", '"-t 0 -c 10"')]
 Recipe = Annotated[
     str | None,
     _option("Learning", "raw, words, phrases, standard, normal or plain; chosen by default.", "RECIPE"),
 ]
-Jobs = Annotated[
-    int | None, _option("Running", "Threads here, or jobs at once on a pool; by default all.", "N")
-]
+KernelName = Annotated[Literal["linear", "rbf"] | None, _option("Learning", "Chosen by default.")]
+Cost = Annotated[float | None, _option("Learning", "The SVM's C; chosen by default.", "C")]
+Gamma = Annotated[float | None, _option("Learning", "Of the RBF kernel; chosen by default.", "G")]
+Jobs = Annotated[int | None, _option("Running", "Threads here, or jobs at once on a pool; by default all.", "N")]
 
 
 def register(app: typer.Typer) -> None:
@@ -69,63 +64,38 @@ def demo(
 def evolve(
     train: Train,
     out: Annotated[Path, typer.Option(metavar="RUN", help="The folder for the run.", show_default=False)],
-    valid: Annotated[
-        Path | None, _option("Data", "Rows to choose on; by default a fifth of TRAIN.", "FILE")
-    ] = None,
-    test: Annotated[
-        Path | None, _option("Data", "Rows that are only used to report on the result.", "FILE")
-    ] = None,
-    taxonomy: Annotated[
-        Path | None, _option("Data", "Your hierarchy, to start from and to beat.", "FILE")
-    ] = None,
+    valid: Annotated[Path | None, _option("Data", "Rows to choose on; by default a fifth of TRAIN.", "FILE")] = None,
+    test: Annotated[Path | None, _option("Data", "Rows that are only used to report on the result.", "FILE")] = None,
+    taxonomy: Annotated[Path | None, _option("Data", "Your hierarchy, to start from and to beat.", "FILE")] = None,
     config: Annotated[
         Path | None,
-        _option(
-            "Data", "A TOML file of these options, and of a site.", "FILE", is_eager=True, callback=use_config
-        ),
+        _option("Data", "A TOML file of these options, and of a site.", "FILE", is_eager=True, callback=use_config),
     ] = None,
     preset: Preset = "default",
     svm: Svm = None,
     features: Recipe = None,
+    kernel: KernelName = None,
+    cost: Cost = None,
+    gamma: Gamma = None,
     single_tree: Annotated[
         bool, _flag("Learning", "Make the best tree the model, not a blend.", "--single-tree")
     ] = False,
-    beam: Annotated[
-        int | None, _option("Learning", "Use the best tree, keeping N nodes a level.", "N")
-    ] = None,
-    search: Annotated[
-        Literal["guided", "genetic", "haa"] | None, _option("Search", "By default guided.")
-    ] = None,
-    start: Annotated[
-        list[str] | None, _option("Search", "Start only from these kinds of tree.", "NAME,...")
-    ] = None,
+    beam: Annotated[int | None, _option("Learning", "Use the best tree, keeping N nodes a level.", "N")] = None,
+    search: Annotated[Literal["guided", "genetic", "haa"] | None, _option("Search", "By default guided.")] = None,
+    start: Annotated[list[str] | None, _option("Search", "Start only from these kinds of tree.", "NAME,...")] = None,
     operators: Annotated[list[str] | None, _option("Search", "Use only these operators.", "NAME,...")] = None,
-    population: Annotated[
-        int | None, _option("Search", "Survivors; if guided, new trees a generation.", "N")
-    ] = None,
-    generations: Annotated[
-        int | None, _option("Search", "The most generations after the seeds.", "N")
-    ] = None,
+    population: Annotated[int | None, _option("Search", "Survivors; if guided, new trees a generation.", "N")] = None,
+    generations: Annotated[int | None, _option("Search", "The most generations after the seeds.", "N")] = None,
     exhaustive: Annotated[bool, _flag("Search", "Try every tree, up to 8 classes.", "--exhaustive")] = False,
     max_children: Annotated[int | None, _option("Search", "The most children of a node.", "K")] = None,
     max_depth: Annotated[int | None, _option("Search", "The most levels under the root.", "D")] = None,
-    pin: Annotated[
-        list[str] | None, _option("Search", "Keep this category's subtree as it is.", "NAME")
-    ] = None,
-    prune: Annotated[
-        bool, _flag("Search", "Drop a tree once it cannot survive.", "--prune/--no-prune")
-    ] = True,
-    adaptive: Annotated[
-        bool, _flag("Search", "Favour the guided operators that succeed.", "--adaptive")
-    ] = False,
-    time_limit: Annotated[
-        float | None, _option("Search", "Begin no generation after this.", "SECONDS")
-    ] = None,
+    pin: Annotated[list[str] | None, _option("Search", "Keep this category's subtree as it is.", "NAME")] = None,
+    prune: Annotated[bool, _flag("Search", "Drop a tree once it cannot survive.", "--prune/--no-prune")] = True,
+    adaptive: Annotated[bool, _flag("Search", "Favour the guided operators that succeed.", "--adaptive")] = False,
+    time_limit: Annotated[float | None, _option("Search", "Begin no generation after this.", "SECONDS")] = None,
     seed: Annotated[int, _option("Search", "By default 0.", "N")] = 0,
     jobs: Jobs = None,
-    backend: Annotated[
-        Literal["local", "condor", "dagman"], _option("Running", "By default local.")
-    ] = "local",
+    backend: Annotated[Literal["local", "condor", "dagman"], _option("Running", "By default local.")] = "local",
     batch: Annotated[int | None, _option("Running", "Trees in a pool job; sized by default.", "N")] = None,
     site: Annotated[str | None, _option("Running", "chtc, ospool, cern or a TOML file.", "SITE")] = None,
     dry_run: Annotated[bool, _flag("Running", "Render the submit files only.", "--dry-run")] = False,
@@ -142,9 +112,7 @@ def evolve(
     from hiergen.search.settings import Settings
 
     settings = Settings(**{field.name: typed[field.name] for field in fields(Settings)})
-    execution = Execution(
-        backend=backend, jobs=jobs, batch=batch, dry_run=dry_run, site=read_site(site or config)
-    )
+    execution = Execution(backend=backend, jobs=jobs, batch=batch, dry_run=dry_run, site=read_site(site or config))
     inputs = make_inputs(settings, *read_datasets(reading, train, valid, test, taxonomy), features, pin or ())
     sources = [path for path in (train, valid, test, taxonomy, config) if path]
     if launch.start(out, inputs, execution, sources, overwrite):
@@ -154,9 +122,7 @@ def evolve(
 def score(
     train: Train,
     valid: Annotated[Path, typer.Option(metavar="FILE", help="The rows to count on.", show_default=False)],
-    trees: Annotated[
-        Path, typer.Option(metavar="FILE", help="A tree a line: (a b) (c d).", show_default=False)
-    ],
+    trees: Annotated[Path, typer.Option(metavar="FILE", help="A tree a line: (a b) (c d).", show_default=False)],
     preset: Preset = "default",
     svm: Svm = None,
     features: Recipe = None,

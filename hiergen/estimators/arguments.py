@@ -28,9 +28,7 @@ def as_taxonomy(value: Any) -> Taxonomy:
         case str() | PathLike():
             return read_taxonomy(Path(value))
         case Mapping():
-            return Taxonomy.from_edges(
-                (up if up is None else str(up), str(node)) for node, up in value.items()
-            )
+            return Taxonomy.from_edges((up if up is None else str(up), str(node)) for node, up in value.items())
     raise InputError("taxonomy must be a Hierarchy, its notation, a file, or a mapping from child to parent")
 
 

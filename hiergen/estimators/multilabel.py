@@ -63,9 +63,7 @@ class _MultilabelEstimator(ClassifierMixin, BaseEstimator):
         tags.input_tags.sparse = tags.classifier_tags.multi_label = True
         return tags
 
-    def _start(
-        self, X: Any, y: Any, classes: Any = None
-    ) -> tuple[list[Features | None], list[Matrix], Array]:
+    def _start(self, X: Any, y: Any, classes: Any = None) -> tuple[list[Features | None], list[Matrix], Array]:
         """The ways to scale `X` that are worth trying, their matrices, and the labels."""
         x = _canonical(validate_data(self, X, accept_sparse="csr", dtype=np.double))
         self.targets_ = Targets.of(y, self.taxonomy, classes)
@@ -85,9 +83,7 @@ class _MultilabelEstimator(ClassifierMixin, BaseEstimator):
         return self
 
     def _options(self, method: str, **more: Any) -> Options:
-        kernel, cost, gamma = (
-            None if value == "auto" else value for value in (self.kernel, self.C, self.gamma)
-        )
+        kernel, cost, gamma = (None if value == "auto" else value for value in (self.kernel, self.C, self.gamma))
         seed = int(check_random_state(self.random_state).randint(2**31))
         return Options(method, "polynomial" if kernel == "poly" else kernel, cost, gamma, seed=seed, **more)
 
@@ -241,9 +237,7 @@ class HRLS(_MultilabelEstimator):
         chosen, svm = choose_settings(forest, candidates, labels, self._options("hrls"), self._threads)
         x, space = candidates[chosen], Space(svm.kernel, svm.cost, self.fit_intercept)
         self.features_ = scalings[chosen]
-        self.learner_ = OnlineRls(
-            forest, x.shape[1], space, self.selective, self.form, self.max_memory * 2**20
-        )
+        self.learner_ = OnlineRls(forest, x.shape[1], space, self.selective, self.form, self.max_memory * 2**20)
         return x, labels
 
 

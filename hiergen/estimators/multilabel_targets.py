@@ -98,9 +98,7 @@ class Targets:
         for parent, children in reversed(forest.families[1:]):
             below = on[:, children]
             is_single = self.form == "single"
-            on[:, parent] = (
-                on[:, parent] + below.sum(1) if is_single else np.fmax(on[:, parent], below.max(1))
-            )
+            on[:, parent] = on[:, parent] + below.sum(1) if is_single else np.fmax(on[:, parent], below.max(1))
         return on
 
 
@@ -164,8 +162,7 @@ def _forest(taxonomy: Any, labels: list[Any]) -> tuple[Forest, list[Any]]:
 def _parents_by_number(parents: Any) -> dict[int, int | None]:
     if not all(np.isscalar(parent) and parent in range(NO_PARENT, len(parents)) for parent in parents):
         raise InputError(
-            "taxonomy must be a file, a mapping from child to parent, or each node's parent by number"
-            " (-1 for a root)"
+            "taxonomy must be a file, a mapping from child to parent, or each node's parent by number (-1 for a root)"
         )
     return {node: None if parent == NO_PARENT else int(parent) for node, parent in enumerate(parents)}
 

@@ -58,9 +58,7 @@ class _TopDown(ClassifierMixin, BaseEstimator):
         if self.taxonomy is not None:
             train = train.under(as_taxonomy(self.taxonomy))
         held = (
-            _labelled(*validate_data(self, *valid, accept_sparse="csr", dtype=_FLOATS, reset=False))
-            if valid
-            else None
+            _labelled(*validate_data(self, *valid, accept_sparse="csr", dtype=_FLOATS, reset=False)) if valid else None
         )
         recipe = self.features or (None if self.estimator is None else "raw")
         inputs = make_inputs(self._settings(), train, held, recipe=recipe, pins=getattr(self, "pin", ()))
@@ -234,12 +232,8 @@ class HierarchySearch(_TopDown):
 
     def _run_in_folder(self, inputs: Inputs) -> Path:
         if self.estimator is not None:
-            raise InputError(
-                "a scikit-learn node learner is code, which neither a run folder nor a job may hold"
-            )
-        execution = Execution(
-            backend=self.backend, jobs=self.n_jobs, batch=self.batch, site=read_site(self.site)
-        )
+            raise InputError("a scikit-learn node learner is code, which neither a run folder nor a job may hold")
+        execution = Execution(backend=self.backend, jobs=self.n_jobs, batch=self.batch, site=read_site(self.site))
         folder = Path(self.out or mkdtemp(prefix="hiergen-run-", dir="."))
         if not launch.start(folder, inputs, execution):
             launch.wait(folder)

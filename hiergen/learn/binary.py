@@ -5,21 +5,28 @@ matrix where that fits in memory and as features where not, and every problem po
 """
 
 import ctypes
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 from libsvm import svm
-from numba import cfunc
+from numba import cfunc, njit
 from scipy import sparse
 
 from hiergen.arrays import Array, Matrix
 from hiergen.errors import InputError
+from hiergen.learn import native
 from hiergen.learn.kernels import KINDS, Basis
+from hiergen.learn.scouting import rows_in_play
 from hiergen.learn.svm_options import SvmOptions
 
 KERNEL_BUDGET = 2 * 2**30  # bytes
 
 _NODE = np.dtype([("index", np.intc), ("value", np.double)], align=True)
+_FEW, _MANY = 100, 400  # rows on the two sides of a problem that is worth scouting
+_COUNT, _PLACES, _COEFFICIENTS, _RHO = (
+    np.uintp(getattr(svm.svm_model, field).offset) for field in ("l", "sv_indices", "sv_coef", "rho")
+)
 
 
 class Machine(NamedTuple):
@@ -35,52 +42,107 @@ class BinarySolver:
 
     def __init__(self, x: Matrix, options: SvmOptions, threads: int = 1, budget: int = KERNEL_BUDGET) -> None:
         self.options = options
-        self.is_precomputed = (
-            options.kernel.kind == "precomputed" or x.shape[0] ** 2 * _NODE.itemsize <= budget
-        )
-        self._nodes, starts = _kernel_rows(x, options, threads) if self.is_precomputed else _feature_rows(x)
-        self._addresses = self._nodes.ctypes.data + starts.astype(np.uintp) * _NODE.itemsize
-        self._parameters: dict[tuple[float, float], svm.svm_parameter] = {}
+        self.is_precomputed = options.kernel.kind == "precomputed" or x.shape[0] ** 2 * _NODE.itemsize <= budget
+        if self.is_precomputed:
+            self._nodes, starts = _numbered(np.empty((x.shape[0], x.shape[0] + 1), _NODE)), None
+            Basis(options.kernel, x.astype(np.double, copy=False)).gram(threads, out=self._nodes["value"][:, 1:])
+        else:
+            self._nodes, starts = _feature_rows(x)
+        self._addresses = _addresses(self._nodes, starts)
+        self._parameters: dict[tuple[tuple[float, float], bool], svm.svm_parameter] = {}
 
     def solve(self, positive: Array, negative: Array, weights: tuple[float, float] = (1, 1)) -> Machine:
         """Both sides are row numbers, and neither is empty. `weights` scale the cost of each side."""
-        rows = np.concatenate([positive, negative])
-        labels = np.ones(len(rows))
-        labels[: len(positive)] = 0
-        addresses = self._addresses[rows]
-        problem = ctypes.byref(_Problem(len(rows), labels.ctypes.data, addresses.ctypes.data))
-        parameter = self._parameter(weights)
-        if self.options.nu and (complaint := _check(problem, parameter)):
-            raise InputError(f"--svm: {complaint.decode()} for {len(positive)} rows against {len(negative)}")
-        pointer = _train(problem, parameter)
-        model = pointer.contents
-        places = np.frombuffer(ctypes.string_at(model.sv_indices, 4 * model.l), np.intc)
-        coefficients = np.frombuffer(ctypes.string_at(model.sv_coef[0], 8 * model.l))
-        machine = Machine(rows[places - 1], coefficients, model.rho[0])
-        svm.libsvm.svm_free_and_destroy_model(ctypes.byref(pointer))
-        return machine
+        sides, options = (len(positive), len(negative)), self.options
+        rows = np.concatenate((positive, negative))
+        if min(sides) <= _FEW and max(sides) >= _MANY and self.is_precomputed and not options.nu:
+            bounds = options.cost * float(weights[0]), -options.cost * float(weights[1])
+            nodes, in_play, positives = _scout(*self._gram, rows, sides[0], bounds, options.tolerance)
+            if len(in_play):
+                places, *rest = _train(_addresses(nodes), positives, self._parameter(weights, shrinking=False))
+                return Machine(in_play[places], *rest)
+        places, *rest = _train(self._addresses[rows], sides[0], self._parameter(weights, options.shrinking))
+        if not len(places) and options.nu:
+            raise InputError(f"--svm: -n {options.nu} is infeasible for {sides[0]} rows against {sides[1]}")
+        return Machine(rows[places], *rest)
 
-    def _parameter(self, weights: tuple[float, float]) -> svm.svm_parameter:
-        if weights not in self._parameters:
+    @cached_property
+    def _gram(self) -> tuple[Array, Array]:
+        """The kernel as LibSVM's solver holds it: in single precision, but for the diagonal."""
+        values = self._nodes["value"][:, 1:]
+        return values.astype(np.float32, order="C"), values.diagonal().copy()
+
+    def _parameter(self, weights: tuple[float, float], shrinking: bool) -> int:
+        """The address of LibSVM's settings."""
+        if (weights, shrinking) not in self._parameters:
             options, kernel = self.options, self.options.kernel
             parameter = svm.svm_parameter(
                 f"-q -s {int(bool(options.nu))} -n {options.nu or 0} -c {options.cost} -e {options.tolerance}"
                 f" -t {KINDS.index('precomputed' if self.is_precomputed else kernel.kind)}"
-                f" -g {kernel.gamma} -d {kernel.degree} -r {kernel.coef0} -h {int(options.shrinking)}"
+                f" -g {kernel.gamma} -d {kernel.degree} -r {kernel.coef0} -h {int(shrinking)}"
                 f" -m {options.cache_megabytes} -w0 {weights[0]} -w1 {weights[1]}"
             )
             svm.libsvm.svm_set_print_string_function(svm.PRINT_STRING_FUN(_say_nothing.address))
-            self._parameters.setdefault(weights, parameter)
-        return self._parameters[weights]
+            self._parameters.setdefault((weights, shrinking), parameter)
+        return ctypes.addressof(self._parameters[weights, shrinking])
 
 
-def _kernel_rows(x: Matrix, options: SvmOptions, threads: int) -> tuple[Array, Array]:
+@njit(nogil=True, cache=True)
+def _train(addresses: Array, positives: int, parameter: int) -> tuple[Array, Array, float]:
+    """The places of the support vectors among the rows at `addresses`, their coefficients, and rho."""
+    labels = np.ones(len(addresses))
+    labels[:positives] = 0
+    problem = np.array([np.uintp(len(labels)), labels.ctypes.data, addresses.ctypes.data])
+    if native.svm_check_parameter(problem.ctypes.data, parameter):
+        return np.empty(0, np.intc), np.empty(0), 0.0
+    model = np.array([native.svm_train(problem.ctypes.data, parameter)])
+    count = _read(model[0] + _COUNT, 1, np.intc)[0]
+    places = _read(_follow(model[0] + _PLACES), count, np.intc) - np.intc(1)
+    coefficients = _read(_follow(_follow(model[0] + _COEFFICIENTS)), count, np.double)
+    rho = _read(_follow(model[0] + _RHO), 1, np.double)[0]
+    native.svm_free_and_destroy_model(model.ctypes.data)
+    native.keep_alive((labels, addresses, problem, model))
+    return places, coefficients, rho
+
+
+@njit(nogil=True, cache=True)
+def _read(address: int, count: int, dtype: type) -> Array:
+    values: Array = np.empty(count, dtype)
+    native.memmove(values.ctypes.data, address, values.nbytes)
+    return values
+
+
+@njit(nogil=True, cache=True)
+def _follow(address: int) -> int:
+    return _read(address, 1, np.uintp)[0]
+
+
+@njit(nogil=True, cache=True)
+def _scout(
+    gram: Array, diagonal: Array, rows: Array, positives: int, bounds: tuple[float, float], tolerance: float
+) -> tuple[Array, Array, int]:
+    """The kernel of only the rows that matter, those rows, and how many of them are positive."""
+    places = rows_in_play(gram, diagonal, rows, np.where(np.arange(len(rows)) < positives, *bounds), tolerance)
+    rows, nodes = rows[places], _numbered(np.empty((len(places), len(places) + 1), _NODE))
+    for place, row in enumerate(rows):
+        for other in range(len(rows)):
+            nodes[place, other + 1].value = gram[row, rows[other]]
+        nodes[place, place + 1].value = diagonal[row]
+    return nodes, rows, np.searchsorted(places, positives)
+
+
+@njit(nogil=True, cache=True)
+def _numbered(nodes: Array) -> Array:
     """In precomputed mode a row is its own number, from 1, and then its kernel values."""
-    count = x.shape[0]
-    nodes = np.zeros((count, count + 1), _NODE)
-    nodes["value"][:, 0] = np.arange(1, count + 1)
-    Basis(options.kernel, x.astype(np.double, copy=False)).gram(threads, out=nodes["value"][:, 1:])
-    return nodes, np.arange(count) * (count + 1)
+    for row in range(len(nodes)):
+        nodes[row, 0].value = row + 1
+    return nodes
+
+
+def _addresses(nodes: Array, starts: Array | None = None) -> Array:
+    """Of each line of a table of nodes, or of the given `starts` in a run of them."""
+    places = np.arange(len(nodes)) if starts is None else starts
+    return nodes.ctypes.data + places.astype(np.uintp) * nodes.strides[0]
 
 
 def _feature_rows(x: Matrix) -> tuple[Array, Array]:
@@ -90,15 +152,6 @@ def _feature_rows(x: Matrix) -> tuple[Array, Array]:
     nodes["index"] = np.insert(x.indices, x.indptr[1:], -1)
     nodes["value"] = np.insert(x.data, x.indptr[1:], 0)
     return nodes, x.indptr[:-1] + np.arange(x.shape[0])
-
-
-class _Problem(ctypes.Structure):
-    _fields_ = (("l", ctypes.c_int), ("y", ctypes.c_void_p), ("x", ctypes.c_void_p))
-
-
-_ARGUMENTS = (ctypes.c_void_p, ctypes.POINTER(svm.svm_parameter))
-_train = ctypes.CFUNCTYPE(ctypes.POINTER(svm.svm_model), *_ARGUMENTS)(("svm_train", svm.libsvm))
-_check = ctypes.CFUNCTYPE(ctypes.c_char_p, *_ARGUMENTS)(("svm_check_parameter", svm.libsvm))
 
 
 @cfunc("void(voidptr)", cache=True)

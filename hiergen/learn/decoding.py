@@ -37,9 +37,7 @@ class CalibratedTree:
     @cached_property
     def _families(self) -> tuple[Array, Array]:
         children = self.tree.children
-        return np.cumsum([0, *map(len, children)]), np.array(
-            [child for family in children for child in family]
-        )
+        return np.cumsum([0, *map(len, children)]), np.array([child for family in children for child in family])
 
 
 @njit(nogil=True, cache=True, fastmath=True)
@@ -49,9 +47,7 @@ def _logits(scores: Array, columns: Array, sizes: Array, weights: Array) -> Arra
     for row in range(len(scores)):
         for node in range(len(columns)):
             first, second, third = cues(scores[row, columns[node]], roots[node], logs[node])
-            logits[row, node] = (
-                weights[node, 0] * first + weights[node, 1] * second + weights[node, 2] * third
-            )
+            logits[row, node] = weights[node, 0] * first + weights[node, 1] * second + weights[node, 2] * third
     return logits
 
 

@@ -22,9 +22,7 @@ class Grower:
     def __init__(self, learner: Learner, x: Matrix, labels: Array, threads: int) -> None:
         self._trainer = learner.bind(x, threads)
         self._labels, self._threads = labels, threads
-        self._columns: dict[
-            tuple[int, int], int
-        ] = {}  # by the classes of a node and of its child, as bit sets
+        self._columns: dict[tuple[int, int], int] = {}  # by the classes of a node and of its child, as bit sets
         self._fits: dict[int, Fit] = {}
 
     def forest(
@@ -62,9 +60,7 @@ class Grower:
             tables.append(calibrated.descend(logits)[:, : len(calibrated.tree.classes)])
         return tables
 
-    def _calibrated(
-        self, tree: Hierarchy, row_weights: Array
-    ) -> tuple[CalibratedTree, dict[int, tuple[Array, Array]]]:
+    def _calibrated(self, tree: Hierarchy, row_weights: Array) -> tuple[CalibratedTree, dict[int, tuple[Array, Array]]]:
         """The tree, and for each inner node its rows and their cross-validated logits."""
         membership = Membership(tree, self._labels)
         columns, weights = self._columns_of(tree), np.empty((tree.root, calibration.CUES), np.float32)

@@ -7,15 +7,15 @@ row out does not change which others are in the support (Opper and Winther's app
 """
 
 import numpy as np
-from llvmlite.binding import add_symbol
-from numba import njit, types
-from numba.extending import get_cython_function_address
+from numba import njit
 
 from hiergen.arrays import Array
+from hiergen.learn.native import keep_alive, potrf, potrs, trtri
 
 _TOLERANCE = 0.01  # a shortfall too small to bring a row into the support
 _SWEEPS = 5
 _NEWTON_STEPS = 20
+_LOWER, _NOT_UNIT = np.frombuffer(b"L", np.uint8), np.frombuffer(b"N", np.uint8)  # LAPACK sees the transpose
 
 
 @njit(nogil=True, cache=True)
@@ -69,30 +69,25 @@ def _guess_support(gram: Array, targets: Array, signs: Array, ridge: float) -> A
 @njit(nogil=True, cache=True)
 def _ridge_regression(gram: Array, support: Array, targets: Array, ridge: float) -> tuple[Array, Array]:
     """The Cholesky factor of the support's ridged kernel matrix, and the coefficients."""
-    size, one, failure = np.full(1, len(support), np.intc), np.ones(1, np.intc), np.ones(1, np.intc)
-    while failure[0]:
+    numbers = np.array([len(support), 1, 1], np.intc)
+    size, one, failure = numbers.ctypes.data, numbers[1:].ctypes.data, numbers[2:].ctypes.data
+    while numbers[2]:
         factor = submatrix(gram, support)
         for place in range(len(support)):
             factor[place, place] += ridge
-        _potrf(_LOWER.ctypes, size.ctypes, factor.ctypes, size.ctypes, failure.ctypes)
+        potrf(_LOWER.ctypes.data, size, factor.ctypes.data, size, failure)
         ridge *= 4  # single precision may need more to stay positive definite
-    _potrs(
-        _LOWER.ctypes,
-        size.ctypes,
-        one.ctypes,
-        factor.ctypes,
-        size.ctypes,
-        targets.ctypes,
-        size.ctypes,
-        failure.ctypes,
-    )
+    potrs(_LOWER.ctypes.data, size, one, factor.ctypes.data, size, targets.ctypes.data, size, failure)
+    keep_alive(numbers)
     return factor, targets
 
 
-@njit(nogil=True, cache=True, fastmath=True)
+@njit(nogil=True, cache=True)
 def _inverse_diagonal(factor: Array) -> Array:
-    size, failure = np.full(1, len(factor), np.intc), np.ones(1, np.intc)
-    _trtri(_LOWER.ctypes, _NOT_UNIT.ctypes, size.ctypes, factor.ctypes, size.ctypes, failure.ctypes)
+    numbers = np.array([len(factor), 0], np.intc)
+    size, failure = numbers.ctypes.data, numbers[1:].ctypes.data
+    trtri(_LOWER.ctypes.data, _NOT_UNIT.ctypes.data, size, factor.ctypes.data, size, failure)
+    keep_alive(numbers)
     return np.array([np.dot(factor[row, row:], factor[row, row:]) for row in range(len(factor))])
 
 
@@ -100,13 +95,3 @@ def _inverse_diagonal(factor: Array) -> Array:
 def _add(total: Array, weight: np.float32, values: Array) -> None:
     for place in range(len(total)):
         total[place] += weight * values[place]
-
-
-def _lapack(name: str, arguments: int) -> types.ExternalFunction:
-    """SciPy's LAPACK, callable from compiled code. It sees a C-ordered matrix transposed."""
-    add_symbol(f"hiergen_{name}", get_cython_function_address("scipy.linalg.cython_lapack", name))
-    return types.ExternalFunction(f"hiergen_{name}", types.void(*[types.voidptr] * arguments))
-
-
-_potrf, _potrs, _trtri = _lapack("spotrf", 5), _lapack("spotrs", 8), _lapack("strtri", 6)
-_LOWER, _NOT_UNIT = np.frombuffer(b"L", np.uint8), np.frombuffer(b"N", np.uint8)

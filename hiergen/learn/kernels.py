@@ -105,9 +105,7 @@ def _add_product(
         for entry in range(starts[row], starts[row + 1]):
             value, column = values[entry], columns[entry]
             for other in range(np.uint64(right_starts[column]), np.uint64(right_starts[column + 1])):
-                target[np.uint32(right_columns[other])] += (
-                    value * right[other]
-                )  # unsigned: no wrap-around test
+                target[np.uint32(right_columns[other])] += value * right[other]  # unsigned: no wrap-around test
 
 
 @njit(nogil=True, cache=True)

@@ -139,9 +139,7 @@ class _FoldedTrainer(Trainer):
             for fold, x in folds:
                 rest, mine = np.delete(rows, fold), np.delete(targets, fold) == child
                 is_trivial = mine.all() or not mine.any()
-                scores[fold] = (
-                    mine.any() if is_trivial else self._score(self._train(rest[mine], rest[~mine]), x)
-                )
+                scores[fold] = mine.any() if is_trivial else self._score(self._train(rest[mine], rest[~mine]), x)
             return Fit(self._train(rows[targets == child], rows[targets != child]), scores)
 
         return each(fit_child, children, threads)

@@ -25,7 +25,7 @@ class WeightMatrix:
     rho: Array
 
     def __call__(self, x: Matrix) -> Array:
-        return product(x, self.weights) - self.rho
+        return (product(_precise(x), self.weights) - self.rho).astype(np.float32, copy=False)
 
 
 @stored
@@ -37,11 +37,11 @@ class KernelExpansion:
     rho: Array
 
     def __call__(self, x: Matrix) -> Array:
-        return (self.coefficients @ self._basis(x).T).T - self.rho
+        return ((self.coefficients @ self._basis(_precise(x)).T).T - self.rho).astype(np.float32, order="C")
 
     @cached_property
     def _basis(self) -> Basis:
-        return Basis(self.kernel, self.basis)
+        return Basis(self.kernel, _precise(self.basis))
 
 
 @dataclass(frozen=True)
@@ -89,10 +89,13 @@ def over_rows(machines: Sequence[Machine], kernel: Kernel, x: Matrix) -> WeightM
     if not sparse.issparse(x):
         return WeightMatrix(dense(coefficients @ x).T, rho)
     blocks = (product(coefficients[start : start + _BLOCK], x) for start in range(0, len(rho), _BLOCK))
-    lines = [
-        _nonzero(weights, offset) for weights, offset in zip((w for b in blocks for w in b), rho, strict=True)
-    ]
+    lines = [_nonzero(weights, offset) for weights, offset in zip((w for b in blocks for w in b), rho, strict=True)]
     return over_features(lines, x.shape[1])
+
+
+def _precise(x: Matrix) -> Matrix:
+    """In single precision, a dense product would round differently with the number of rows asked about."""
+    return x if sparse.issparse(x) else x.astype(np.double)
 
 
 def _nonzero(weights: Array, rho: float) -> Machine:

@@ -26,16 +26,9 @@ def macro_f1(truth: Array, predicted: Array) -> float:
 
 def hierarchical_f1(truth: Array, predicted: Array, tree: Hierarchy) -> float:
     """The F1 of the nodes on the predicted path against those on the true one, pooled over rows."""
-    paths = {
-        leaf: set(tree.path(leaf)[1:]) if leaf >= 0 else {leaf}
-        for leaf in {*truth.tolist(), *predicted.tolist()}
-    }
-    pairs = [
-        (paths[one], paths[other]) for one, other in zip(truth.tolist(), predicted.tolist(), strict=True)
-    ]
-    return (
-        2 * sum(len(one & other) for one, other in pairs) / sum(len(one) + len(other) for one, other in pairs)
-    )
+    paths = {leaf: set(tree.path(leaf)[1:]) if leaf >= 0 else {leaf} for leaf in {*truth.tolist(), *predicted.tolist()}}
+    pairs = [(paths[one], paths[other]) for one, other in zip(truth.tolist(), predicted.tolist(), strict=True)]
+    return 2 * sum(len(one & other) for one, other in pairs) / sum(len(one) + len(other) for one, other in pairs)
 
 
 def mcnemar(is_right: Array, rival_is_right: Array) -> dict[str, float]:

@@ -64,9 +64,7 @@ def _objective(
             expected[cue] = _mean(odds, own[cue], None)
             gradient[cue] += weight * (expected[cue] - own[cue, targets[row]])
             for other in range(cue + 1):
-                hessian[cue, other] += weight * (
-                    _mean(odds, own[cue], own[other]) - expected[cue] * expected[other]
-                )
+                hessian[cue, other] += weight * (_mean(odds, own[cue], own[other]) - expected[cue] * expected[other])
                 hessian[other, cue] = hessian[cue, other]
     return loss, gradient, hessian
 

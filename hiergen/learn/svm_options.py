@@ -70,9 +70,7 @@ def read_flags(text: str) -> dict[str, float]:
 def _value(flag: str, text: str) -> float:
     family = "-w" if re.fullmatch(r"-w-?[0-9]+", flag) else flag
     if family not in _FLAGS or flag == "-w":
-        raise InputError(
-            f"--svm: {flag} is not a LibSVM training option; use -s -t -d -g -r -c -n -m -e -h -wi"
-        )
+        raise InputError(f"--svm: {flag} is not a LibSVM training option; use -s -t -d -g -r -c -n -m -e -h -wi")
     _, is_valid, wanted = _FLAGS[family]
     try:
         value = float(text)

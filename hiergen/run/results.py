@@ -6,16 +6,15 @@ from typing import Any
 
 from hiergen import archive
 from hiergen.files import write_text
-from hiergen.model import FILE_NAME, Model
+from hiergen.model import FILE_NAME
+from hiergen.report.page import write_report
 from hiergen.run.study import Inputs
 from hiergen.search.conclusion import Outcome
 
 
 def write_results(folder: Path, inputs: Inputs, outcome: Outcome, records: list[dict[str, Any]]) -> None:
     study, features = inputs.study, inputs.features[outcome.view]
-    Model(inputs.reading, features, outcome.classifier, inputs.taxonomy, outcome.tree).save(
-        folder / FILE_NAME
-    )
+    inputs.model(outcome.view, outcome.classifier, outcome.tree).save(folder / FILE_NAME)
     write_text(folder / "tree.txt", f"{outcome.tree}\n")
     summary = {
         "format": archive.FORMAT,
@@ -27,3 +26,4 @@ def write_results(folder: Path, inputs: Inputs, outcome: Outcome, records: list[
         "evaluated": sum(record["evaluated"] for record in records),
     }
     write_text(folder / "summary.json", json.dumps(summary | outcome.summary, indent=2) + "\n")
+    write_report(folder, outcome.findings)

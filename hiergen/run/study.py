@@ -20,6 +20,10 @@ from hiergen.data import (
 )
 from hiergen.data.streams import open_text
 from hiergen.errors import InputError
+from hiergen.learn.forest import Forest
+from hiergen.learn.voting import VotingTree
+from hiergen.model import Model
+from hiergen.report.naming import name_nodes
 from hiergen.search.settings import Settings
 from hiergen.search.study import UNSEEN, Rows, Study
 from hiergen.tree.hierarchy import Hierarchy
@@ -34,6 +38,11 @@ class Inputs:
     features: dict[str, Features]  # for each of the study's views
     reading: ReadOptions
     taxonomy: Taxonomy | None
+
+    def model(self, view: str, classifier: Forest | VotingTree, tree: Hierarchy) -> Model:
+        features = self.features[view]
+        names = name_nodes(tree, self.taxonomy, self.study.train[view], features.words)
+        return Model(self.reading, features, classifier, self.taxonomy, tree, names)
 
 
 def read_datasets(
@@ -73,17 +82,17 @@ def make_inputs(
     pins: Sequence[str] = (),
 ) -> Inputs:
     """`recipe` fixes the features. `pins` name categories of the training rows' taxonomy."""
-    classes = class_order(_single_labels(train))
+    classes = class_order(train.single_labels())
     given = train.taxonomy.hierarchy(classes) if train.taxonomy else None
     subtrees = _pinned_subtrees(pins, train.taxonomy, given)
     Study(settings, classes, Rows({}, np.empty(0)), given=given, pins=subtrees).check()
     features = {
-        name: fit_features(train, name) for name in ([recipe] if recipe else _recipes(settings, train))
+        name: fit_features(train, name) for name in ([recipe] if recipe else candidate_recipes(settings, train))
     }
     number = {name: place for place, name in enumerate(classes)}
 
     def rows(dataset: Dataset) -> Rows:
-        labels = np.array([number.get(label, UNSEEN) for label in _single_labels(dataset)])
+        labels = np.array([number.get(label, UNSEEN) for label in dataset.single_labels()])
         if (labels == UNSEEN).all():
             raise InputError(f"{dataset.source}: none of its labels occurs in the training rows")
         return Rows({name: each.transform(dataset) for name, each in features.items()}, labels)
@@ -94,7 +103,7 @@ def make_inputs(
     return Inputs(study, features, train.options, train.taxonomy)
 
 
-def _recipes(settings: Settings, train: Dataset) -> Sequence[str]:
+def candidate_recipes(settings: Settings, train: Dataset) -> Sequence[str]:
     """LibSVM's options mean something only on the scale of the user's own numbers."""
     if settings.is_paper:
         return ["raw"]
@@ -102,16 +111,6 @@ def _recipes(settings: Settings, train: Dataset) -> Sequence[str]:
     if settings.svm is None:
         return candidates
     return ["words"] if "phrases" in candidates else ["raw"]
-
-
-def _single_labels(dataset: Dataset) -> list[str]:
-    for row, labels in enumerate(dataset.labels or []):
-        if len(labels) != 1:
-            raise InputError(
-                f"{dataset.where(row)}: the row has {len(labels)} labels, and a top-down tree gives one;"
-                " for multilabel data use `hiergen fit`, with --method bsvm, hsvm or hrls"
-            )
-    return [label for (label,) in dataset.labels or []]
 
 
 def _pinned_subtrees(
@@ -124,9 +123,7 @@ def _pinned_subtrees(
     sizes, tops = given.totals([1] * len(given.classes)), set()
     for pin in pins:
         category = taxonomy.find(pin)
-        leaves = [
-            leaf for leaf, name in enumerate(given.classes) if category in taxonomy.path(taxonomy.node(name))
-        ]
+        leaves = [leaf for leaf, name in enumerate(given.classes) if category in taxonomy.path(taxonomy.node(name))]
         if len(leaves) < 2:
             raise InputError(f"--pin: {pin!r} is not a category with two or more classes under it")
         tops.add(next(node for node in given.path(leaves[0]) if sizes[node] == len(leaves)))

@@ -19,9 +19,9 @@ _RESTARTS, _ROUNDS = 5, 20
 
 
 def centroid_cosines(examples: Examples) -> Array:
-    centroids = _centroids(examples.x, examples.labels)
+    centroids = class_means(examples.x, examples.labels)
     products = product(centroids, centroids.T.tocsr() if sparse.issparse(centroids) else centroids.T)
-    return _centred_cosines(products)
+    return centred_cosines(products)
 
 
 def discriminant_cosines(examples: Examples) -> Array:
@@ -31,18 +31,18 @@ def discriminant_cosines(examples: Examples) -> Array:
     x = examples.x
     if min(x.shape) > _PROJECTED:
         x = x @ randomized_svd(x, _PROJECTED, n_iter=2, random_state=0)[2].T
-    centroids = _centroids(x := dense(x), examples.labels)
+    centroids = class_means(x := dense(x), examples.labels)
     residuals = x - centroids[examples.labels]
     scatter = residuals.T @ residuals
     scatter += np.eye(len(scatter)) * (_SHRINKAGE * scatter.diagonal().mean() or 1)
-    return _centred_cosines(centroids @ np.linalg.solve(scatter, centroids.T))
+    return centred_cosines(centroids @ np.linalg.solve(scatter, centroids.T))
 
 
 def confusion_cosines(confusion: Matrix) -> Array:
     """Classes are alike when they are mistaken for each other, or for the same others."""
     profiles = (confusion + confusion.T).sqrt()
     profiles = (profiles + sparse.diags_array(profiles.max(axis=1).toarray().ravel())).tocsr()
-    return _centred_cosines(product(profiles, profiles))
+    return centred_cosines(product(profiles, profiles))
 
 
 def agglomerate(cosines: Array, count: int) -> Array:
@@ -89,12 +89,12 @@ def divide(classes: tuple[str, ...], cosines: Array, split: Split, widest: int) 
     return Hierarchy.from_parents(parents, classes)
 
 
-def _centroids(x: Matrix, labels: Array) -> Matrix:
+def class_means(x: Matrix, labels: Array) -> Matrix:
     shares = (1 / np.bincount(labels)).astype(np.float32)[labels]
     return sparse.csr_array((shares, (labels, np.arange(len(labels))))) @ x
 
 
-def _centred_cosines(products: Array) -> Array:
+def centred_cosines(products: Array) -> Array:
     """Cosines about the mean class, from inner products."""
     products = products.astype(np.float32, copy=False)
     products -= products.mean(axis=0)

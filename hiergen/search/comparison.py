@@ -1,6 +1,5 @@
 """The contestants side by side, on one set of rows."""
 
-from collections import Counter
 from typing import Any
 
 import numpy as np
@@ -9,7 +8,6 @@ from hiergen.arrays import Array
 from hiergen.learn import metrics
 from hiergen.search.problem import Problem
 from hiergen.search.study import UNSEEN
-from hiergen.tree.hierarchy import Hierarchy
 
 CONTESTANTS = ("model", "evolved", "given", "flat", "majority")
 
@@ -33,15 +31,3 @@ def compare(
         for figure, value in figures.items():
             table.setdefault(figure, dict.fromkeys(CONTESTANTS))[name] = value
     return table
-
-
-def by_node(tree: Hierarchy, truth: Array, predicted: Array) -> dict[str, list[int]]:
-    """For each node, the rows of its classes, and how many of them were predicted to be under it."""
-    rows, right = [0] * len(tree.parents), [0] * len(tree.parents)
-    for (own, other), count in Counter(zip(truth.tolist(), predicted.tolist(), strict=True)).items():
-        if own != UNSEEN:
-            reached = set(tree.path(other))
-            for node in tree.path(own):
-                rows[node] += count
-                right[node] += count * (node in reached)
-    return {"rows": rows, "right": right}

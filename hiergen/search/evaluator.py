@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from random import Random
 
 from hiergen.archive import fingerprint
+from hiergen.arrays import Array
 from hiergen.parallel import each
 from hiergen.search.cache import Cache, Memo, digest
 from hiergen.search.trials import Score, Trial
@@ -50,12 +51,14 @@ class Evaluator(ABC):
         self._cache.recall(memo)
 
     @abstractmethod
+    def rows(self, tree: Hierarchy) -> tuple[Array, Array]:
+        """For each row that trees are judged on, its fitness, and whether it gets its class."""
+
+    @abstractmethod
     def _score(self, trial: Trial, cutoff: float | None) -> Score: ...
 
     def _names(self, tree: Hierarchy) -> tuple[list[bytes], dict[int, bytes]]:
         """A name for the group of classes under each node, and a key for the way each inner node splits its."""
         groups = [total.to_bytes(20) for total in tree.totals(self._codes)]
-        splits = {
-            node: digest(b"".join([groups[c] for c in tree.children[node]])) for node in tree.inner_nodes
-        }
+        splits = {node: digest(b"".join([groups[c] for c in tree.children[node]])) for node in tree.inner_nodes}
         return groups, splits

@@ -46,15 +46,9 @@ class Evolution(ABC):
         last = self.settings.generations
         if self.is_settled or (last is not None and self.generation > last):
             return None
-        bred = (
-            self._breed(Random(f"{self.settings.seed}/{self.generation}")) if self.generation else self._sow()
-        )
+        bred = self._breed(Random(f"{self.settings.seed}/{self.generation}")) if self.generation else self._sow()
         trials = list(self._unseen(bred))
-        return (
-            Round(self.generation, trials, self._cutoff() if self.settings.prune else None)
-            if trials
-            else None
-        )
+        return Round(self.generation, trials, self._cutoff() if self.settings.prune else None) if trials else None
 
     def tell(self, round: Round, scores: list[Score]) -> dict[str, Any]:
         """Select the survivors, and return a record of the generation."""

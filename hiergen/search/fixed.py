@@ -9,8 +9,7 @@ from hiergen.learn.growing import Grower
 from hiergen.learn.learners import LibSvm
 from hiergen.learn.voting import VotingTree
 from hiergen.search import clustering
-from hiergen.search.conclusion import Classifier
-from hiergen.search.problem import fixed_learner
+from hiergen.search.finals import Classifier
 from hiergen.search.study import Study
 from hiergen.search.trials import Trial
 from hiergen.search.tuning import tune
@@ -21,9 +20,7 @@ from hiergen.tree.hierarchy import Hierarchy
 def fit(study: Study, threads: int) -> tuple[str, Classifier]:
     """The chosen view, and a top-down classifier over the given tree. With none given, the tree is flat."""
     study.check()
-    view, learner = tune(
-        study.train, np.arange(len(study.train)), fixed_learner(study), study.settings.seed, threads
-    )
+    view, learner = tune(study, np.arange(len(study.train)), threads)
     train, tree = study.train[view], study.given or Hierarchy.flat(study.classes)
     if study.settings.is_paper:
         assert isinstance(learner, LibSvm)
@@ -36,20 +33,14 @@ def fit(study: Study, threads: int) -> tuple[str, Classifier]:
     return view, Grower(learner, train.x, train.labels, threads).forest([tree], beam=study.settings.beam)
 
 
-def count_correct(
-    study: Study, trees: Sequence[Hierarchy], threads: int, done: Callable[[], object]
-) -> list[int]:
+def count_correct(study: Study, trees: Sequence[Hierarchy], threads: int, done: Callable[[], object]) -> list[int]:
     """The validation rows that each tree gets right. With LibSVM's options, that is plain LibSVM's count."""
     study.check()
     assert study.valid
-    view, learner = tune(
-        study.train, np.arange(len(study.train)), fixed_learner(study), study.settings.seed, threads
-    )
+    view, learner = tune(study, np.arange(len(study.train)), threads)
     train, valid = study.train[view], study.valid[view]
     if isinstance(learner, LibSvm):
-        scores = ValidationEvaluator(train, valid, learner.options, threads).score(
-            [Trial(t) for t in trees], done=done
-        )
+        scores = ValidationEvaluator(train, valid, learner.options, threads).score([Trial(t) for t in trees], done=done)
         return [round((score.fitness or 0) * len(valid)) for score in scores]
     grower, counts = Grower(learner, train.x, train.labels, threads), []
     for tree in trees:

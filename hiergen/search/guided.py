@@ -19,9 +19,9 @@ from hiergen.search.trials import Score, Trial
 from hiergen.tree.edits import Edit, apply
 from hiergen.tree.hierarchy import Hierarchy
 
-GENERATIONS = 8
+GENERATIONS = 10
 
-_STANDARD_ERRORS = 2.0  # by which an edit must beat the tree that it changes
+STANDARD_ERRORS = 1.5  # by which an edit must beat the tree that it changes
 _PATIENCE = 2  # generations without such an edit, after which a line of descent ends
 _DRAWS = 20  # for each new tree wanted
 _HAA_GAIN = 0.001
@@ -48,6 +48,10 @@ class Line:
     earned: list[Edit] = field(default_factory=list)  # edits to it that wait to be combined, the best first
     failures: int = 0
 
+    @property
+    def name(self) -> str:
+        return f"evolved from {self.founder.origin}"
+
 
 @stored
 @dataclass(kw_only=True)
@@ -67,9 +71,7 @@ class Guided(Evolution):
             if line.earned:
                 yield from self._combinations(line, rank)
             else:
-                yield from islice(
-                    self._unseen(self._edits(line, rank, rng)), max(self.brood // len(self.lines), 1)
-                )
+                yield from islice(self._unseen(self._edits(line, rank, rng)), max(self.brood // len(self.lines), 1))
 
     def _edits(self, line: Line, rank: int, rng: Random) -> Iterator[Trial]:
         pairs, drawn = self.confusion.tocoo(), set()
@@ -100,9 +102,7 @@ class Guided(Evolution):
 
     def _select(self, results: list[tuple[Trial, Score]]) -> dict[str, Any]:
         if not self.lines:
-            self.lines = [
-                Line(founder, founder, founder.tree) for founder in self._founders(members(results))
-            ]
+            self.lines = [Line(founder, founder, founder.tree) for founder in self._founders(members(results))]
         else:
             for rank, line in enumerate(self.lines):
                 self._advance(line, [(trial, score) for trial, score in results if trial.parents == (rank,)])
@@ -123,12 +123,12 @@ class Guided(Evolution):
         kept.sort(key=lambda result: -(result[1].fitness or 0))
         line.failures = 0 if kept or line.earned else line.failures + 1
         line.earned = [trial.edit for trial, _ in kept if trial.edit] if len(kept) > 1 else []
-        line.leader = replace(ranked([line.leader, *members(kept)])[0], origin=line.founder.origin)
+        line.leader = replace(ranked([line.leader, *members(kept)])[0], origin=line.name)
         if not line.earned:
             line.base = line.leader.tree
 
     def _has_earned(self, line: Line, trial: Trial, score: Score) -> bool:
-        has_earned = (score.fitness or 0) - line.leader.fitness > _STANDARD_ERRORS * score.noise
+        has_earned = (score.fitness or 0) - line.leader.fitness > STANDARD_ERRORS * score.noise
         earned, tried = self.successes.get(trial.origin, (0, 0))
         self.successes[trial.origin] = [earned + has_earned, tried + 1]
         return has_earned
@@ -145,7 +145,7 @@ class Greedy(Guided):
     def _advance(self, line: Line, results: list[tuple[Trial, Score]]) -> None:
         best = ranked([line.leader, *members(results)])[0]
         self.is_settled = best.fitness - line.leader.fitness < _HAA_GAIN
-        line.leader, line.base = replace(best, origin=line.founder.origin), best.tree
+        line.leader, line.base = replace(best, origin=line.name), best.tree
 
 
 def _paths(tree: Hierarchy, first: int, second: int) -> tuple[list[int], list[int]]:

@@ -10,7 +10,7 @@ from hiergen.arrays import Array, Matrix
 from hiergen.errors import InputError
 from hiergen.learn.binary import BinarySolver
 from hiergen.learn.growing import Grower
-from hiergen.learn.learners import Learner, LibSvm, ScikitLearn
+from hiergen.learn.learners import Learner, LibSvm
 from hiergen.learn.sampling import hold_out, sample_rows
 from hiergen.learn.svm_options import SvmOptions
 from hiergen.learn.voting import VotingTree
@@ -20,7 +20,7 @@ from hiergen.search.crossvalidation import CrossValidationEvaluator
 from hiergen.search.evaluator import Evaluator
 from hiergen.search.evolution import Evolution
 from hiergen.search.seeds import CLUSTERINGS, Sower, random_seeds
-from hiergen.search.study import UNSEEN, Examples, Rows, Study
+from hiergen.search.study import Examples, Rows, Study
 from hiergen.search.trials import Trial
 from hiergen.search.tuning import tune
 from hiergen.search.validation import ValidationEvaluator
@@ -28,7 +28,7 @@ from hiergen.tree.hierarchy import Hierarchy
 
 _HELD_OUT_SHARE, _MOST_HELD_OUT = 0.2, 3_000
 _SAMPLE = 4_000  # rows on which trees are cross-validated
-_BROOD = 160
+_BROOD, _BROOD_ROWS = 320, 640_000  # the most trees in a guided generation, and of trees times rows
 _MISTAKES = 3  # kept for each row
 
 
@@ -70,9 +70,7 @@ class Problem:
             return genetic.Genetic(settings=settings, limits=limits, seeds=self.seeds)
         if settings.method == "guided" and settings.generations is None:
             settings = replace(settings, generations=guided.GENERATIONS)
-        brood = settings.population or min(
-            _BROOD, 4 * len(self.study.classes), _BROOD * _SAMPLE // len(self.sample) + 1
-        )
+        brood = settings.population or min(4 * len(self.study.classes), _BROOD, _BROOD_ROWS // len(self.sample) + 2)
         kind = guided.Greedy if settings.method == "haa" else guided.Guided
         return kind(settings=settings, limits=limits, seeds=self.seeds, confusion=self.confusion, brood=brood)
 
@@ -100,23 +98,13 @@ def choose_learner(study: Study, threads: int) -> Problem:
     if settings.is_paper and not (study.valid or len(held_out)):
         raise InputError("too few classes have a second row to validate on; give --valid")
     seen = np.delete(np.arange(len(labels)), held_out)
-    view, learner = tune(study.train, seen, fixed_learner(study), settings.seed, threads)
+    view, learner = tune(study, seen, threads)
     sample = seen if settings.is_paper else seen[sample_rows(labels[seen], _SAMPLE, rng)]
     train, valid, test = (
-        rows and Rows({view: rows.views[view]}, rows.labels)
-        for rows in (study.train, study.valid, study.test)
+        rows and Rows({view: rows.views[view]}, rows.labels) for rows in (study.train, study.valid, study.test)
     )
     study = replace(study, train=train, valid=valid, test=test)
     return Problem(study, view, learner, held_out, lone, sample, [], sparse.csr_array((1, 1)))
-
-
-def fixed_learner(study: Study) -> Learner | None:
-    if study.estimator is not None:
-        return ScikitLearn(study.estimator)
-    if study.settings.is_paper or study.settings.svm is not None:
-        width = study.width or next(iter(study.train.views.values())).shape[1]
-        return LibSvm(SvmOptions.parse(study.settings.svm or "", width))
-    return None
 
 
 def _seed_names(study: Study) -> tuple[str, ...]:
@@ -140,10 +128,8 @@ def _confusion(problem: Problem, threads: int) -> Matrix:
     if study.affordable < count:
         truth, shares = np.arange(count), np.maximum(clustering.centroid_cosines(sample), 0)
     elif study.settings.is_paper:
-        valid = problem.valid.take(np.flatnonzero(problem.valid.labels != UNSEEN))
-        voter = VotingTree.train(
-            flat, BinarySolver(sample.x, problem.svm, threads), sample.x, sample.labels, threads
-        )
+        valid = problem.valid.of_known_classes()
+        voter = VotingTree.train(flat, BinarySolver(sample.x, problem.svm, threads), sample.x, sample.labels, threads)
         truth, shares = valid.labels, np.eye(count)[voter.predict(valid.x, threads)]
     else:
         grower = Grower(problem.learner, sample.x, sample.labels, threads)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from math import inf
 from numbers import Integral
 from typing import Literal, get_args
 
@@ -33,6 +34,9 @@ class Settings:
 
     preset: Preset = "default"
     svm: str | None = None
+    kernel: Literal["linear", "rbf"] | None = None  # these three are the default learner's
+    cost: float | None = None
+    gamma: float | None = None
     search: Search | None = None
     start: tuple[str, ...] = ()
     operators: tuple[str, ...] = ()
@@ -45,29 +49,32 @@ class Settings:
     beam: int | None = None
     time_limit: float | None = None  # seconds; the coordinator starts no generation after it
     seed: int = 0
-    prune: bool = (
-        True  # stop evaluating a tree once it cannot survive; changes only the operators' statistics
-    )
+    prune: bool = True  # stop evaluating a tree once it cannot survive; changes only the operators' statistics
     adaptive: bool = False  # draw guided operators by their success so far
 
     def __post_init__(self) -> None:
         _check_choices("preset", [self.preset], get_args(Preset))
         _check_choices("search", [self.method], get_args(Search))
         _check_choices("start", self.start, STARTS)
-        _check_choices(
-            "operators", self.operators, OPERATORS if self.method == "genetic" else GUIDED_OPERATORS
-        )
+        _check_choices("operators", self.operators, OPERATORS if self.method == "genetic" else GUIDED_OPERATORS)
         for name, (low, high) in _RANGES.items():
             value = getattr(self, name)
             if value is not None and not (isinstance(value, Integral) and low <= value <= high):
-                raise InputError(
-                    f"{_flag(name)} must be a whole number from {low} to {high:,}, not {value!r}"
-                )
+                raise InputError(f"{_flag(name)} must be a whole number from {low} to {high:,}, not {value!r}")
         if self.time_limit is not None and not self.time_limit >= 0:
             raise InputError(f"--time-limit must be at least 0, not {self.time_limit}")
         if self.beam and self.is_paper:
             raise InputError("--beam needs probabilities, which --preset paper does not have")
+        self._check_learner()
+
+    def _check_learner(self) -> None:
         read_flags(self.svm or "")
+        _check_choices("kernel", [self.kernel or "rbf"], ("linear", "rbf"))
+        for name in ("cost", "gamma"):
+            if (value := getattr(self, name)) is not None and not 0 < value < inf:
+                raise InputError(f"{_flag(name)} must be above 0, not {value}")
+        if (self.kernel or self.cost or self.gamma) and (self.is_paper or self.svm is not None):
+            raise InputError('LibSVM takes its kernel, cost and gamma from --svm, such as "-t 2 -c 10 -g 0.5"')
 
     @property
     def is_paper(self) -> bool:

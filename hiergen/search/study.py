@@ -4,6 +4,9 @@ from dataclasses import dataclass
 from math import ceil, sqrt
 from typing import Any, Self
 
+import numpy as np
+from scipy import sparse
+
 from hiergen.archive import stored
 from hiergen.arrays import Array, Matrix
 from hiergen.errors import InputError
@@ -29,6 +32,14 @@ class Examples:
 
     def take(self, rows: Array) -> Self:
         return type(self)(self.x[rows], self.labels[rows])
+
+    def of_known_classes(self) -> Self:
+        return self.take(np.flatnonzero(self.labels != UNSEEN))
+
+    def joined(self, other: Self) -> Self:
+        both = [self.x, other.x]
+        x = sparse.vstack(both, format="csr") if sparse.issparse(self.x) else np.vstack(both)
+        return type(self)(x, np.append(self.labels, other.labels))
 
 
 @stored
@@ -80,9 +91,7 @@ class Study:
     def check(self) -> None:
         """Refuse at once what could only fail later."""
         if len(self.classes) < 2:
-            raise InputError(
-                f"the training rows have one class, {self.classes[0]!r}; at least two are needed"
-            )
+            raise InputError(f"the training rows have one class, {self.classes[0]!r}; at least two are needed")
         if len(self.classes) > MOST_CLASSES:
             raise InputError(
                 f"the training rows have {len(self.classes):,} classes, and the limit is {MOST_CLASSES:,};"

@@ -8,15 +8,17 @@ from scipy import sparse
 
 from hiergen.arrays import Array, Matrix
 from hiergen.learn.kernels import Kernel, squared_norms
-from hiergen.learn.learners import GRAM_ROWS, Learner, SquaredHinge
+from hiergen.learn.learners import GRAM_ROWS, Learner, LibSvm, ScikitLearn, SquaredHinge
 from hiergen.learn.sampling import sample_classes
+from hiergen.learn.svm_options import SvmOptions
 from hiergen.parallel import each
 from hiergen.search.crossvalidation import CrossValidationEvaluator
-from hiergen.search.study import Examples, Rows
+from hiergen.search.settings import Settings
+from hiergen.search.study import Examples, Study
 from hiergen.search.trials import Trial
 from hiergen.tree.hierarchy import Hierarchy
 
-_ROWS, _CLASSES = 3_000, 300
+_ROWS, _CLASSES = 2_500, 300
 _WIDTHS = (0.25, 0.5, 1.0, 2.0, 4.0, 8.0, 16.0)  # gamma, times the mean squared distance between rows
 _COSTS = (0.25, 1.0, 4.0, 16.0, 64.0)  # C, for rows of length 1
 _WORTH_A_STEP = 0.0003
@@ -24,19 +26,21 @@ _WORTH_A_STEP = 0.0003
 
 class _Point(NamedTuple):
     view: str
-    width: int | None  # places in the grids; None is the linear kernel
+    kernel: str
+    width: int  # places in the grids
     cost: int
 
 
-def tune(train: Rows, rows: Array, fixed: Learner | None, seed: int, threads: int) -> tuple[str, Learner]:
-    """The best view, and the best learner unless it is `fixed`. Only `rows` are looked at."""
-    rows = rows[sample_classes(train.labels[rows], _CLASSES, _ROWS, np.random.default_rng(seed))]
+def tune(study: Study, rows: Array, threads: int) -> tuple[str, Learner]:
+    """The best view and learner that the settings leave open, found by climbing. Only `rows` are looked at."""
+    train, settings, named = study.train, study.settings, _named_learner(study)
+    rows = rows[sample_classes(train.labels[rows], _CLASSES, _ROWS, np.random.default_rng(settings.seed))]
     classes, labels = np.unique(train.labels[rows], return_inverse=True)
     flat = Trial(Hierarchy.flat(tuple(map(str, classes))))
     samples = {view: Examples(x[rows], labels) for view, x in train.views.items()}
 
     def learner(point: _Point) -> Learner:
-        return fixed or _learner(samples[point.view].x, point)
+        return named or _learner(samples[point.view].x, point, settings)
 
     @cache
     def fitness(point: _Point) -> float:
@@ -45,37 +49,47 @@ def tune(train: Rows, rows: Array, fixed: Learner | None, seed: int, threads: in
     def best_of(points: list[_Point]) -> _Point:
         return points[int(np.argmax(each(fitness, points, threads)))] if len(points) > 1 else points[0]
 
-    starts = [point for view, x in train.views.items() for point in _starts(view, x)[: 1 if fixed else None]]
-    point = best_of(starts)
-    while not fixed and fitness(step := best_of(_neighbours(point))) > fitness(point) + _WORTH_A_STEP:
+    starts = (_starts(view, x, settings)[: 1 if named else None] for view, x in train.views.items())
+    point = best_of([point for own in starts for point in own])
+    while not named and (steps := _neighbours(point, settings)):
+        if fitness(step := best_of(steps)) <= fitness(point) + _WORTH_A_STEP:
+            break
         point = step
     return point.view, learner(point)
 
 
-def _starts(view: str, x: Matrix) -> list[_Point]:
-    linear, curved = _Point(view, None, 1), _Point(view, 2, 2)
+def _named_learner(study: Study) -> Learner | None:
+    if study.estimator is not None:
+        return ScikitLearn(study.estimator)
+    if study.settings.is_paper or study.settings.svm is not None:
+        width = study.width or next(iter(study.train.views.values())).shape[1]
+        return LibSvm(SvmOptions.parse(study.settings.svm or "", width))
+    return None
+
+
+def _starts(view: str, x: Matrix, settings: Settings) -> list[_Point]:
+    linear, rbf = _Point(view, "linear", 0, 1), _Point(view, "rbf", 2, 2)
+    if settings.kernel or settings.gamma:
+        return [linear if settings.kernel == "linear" else rbf]
     if not sparse.issparse(x):
-        return [curved]
-    return [linear] if x.shape[0] > GRAM_ROWS else [linear, curved]
+        return [rbf]
+    return [linear] if x.shape[0] > GRAM_ROWS else [linear, rbf]
 
 
-def _neighbours(point: _Point) -> list[_Point]:
-    points = [
-        point._replace(cost=cost) for cost in (point.cost - 1, point.cost + 1) if 0 <= cost < len(_COSTS)
-    ]
-    if point.width is not None:
-        widths = (point.width - 1, point.width + 1)
-        points += [point._replace(width=width) for width in widths if 0 <= width < len(_WIDTHS)]
-    return points
+def _neighbours(point: _Point, settings: Settings) -> list[_Point]:
+    costs = [] if settings.cost else [point._replace(cost=point.cost + step) for step in (-1, 1)]
+    has_width = point.kernel == "rbf" and not settings.gamma
+    widths = [point._replace(width=point.width + step) for step in (-1, 1) if has_width]
+    return [near for near in costs + widths if 0 <= near.cost < len(_COSTS) and 0 <= near.width < len(_WIDTHS)]
 
 
-def _learner(x: Matrix, point: _Point) -> SquaredHinge:
+def _learner(x: Matrix, point: _Point, settings: Settings) -> SquaredHinge:
     square = float(squared_norms(x).mean(dtype=float))
-    if point.width is None:
-        return SquaredHinge(Kernel("linear"), _rounded(_COSTS[point.cost] / (square or 1)))
+    if point.kernel == "linear":
+        return SquaredHinge(Kernel("linear"), settings.cost or _rounded(_COSTS[point.cost] / (square or 1)))
     distance = 2 * (square - float(np.square(x.mean(axis=0, dtype=float)).sum()))
-    gamma = _WIDTHS[point.width] / (distance if distance > 1e-6 * square else 1)
-    return SquaredHinge(Kernel("rbf", _rounded(gamma)), _COSTS[point.cost])
+    gamma = settings.gamma or _rounded(_WIDTHS[point.width] / (distance if distance > 1e-6 * square else 1))
+    return SquaredHinge(Kernel("rbf", gamma), settings.cost or _COSTS[point.cost])
 
 
 def _rounded(value: float) -> float:

@@ -14,8 +14,9 @@ from hiergen.learn.voting import ballot, check_width, elect
 from hiergen.parallel import in_chunks
 from hiergen.search.cache import digest
 from hiergen.search.evaluator import Evaluator
-from hiergen.search.study import UNSEEN, Examples
+from hiergen.search.study import Examples
 from hiergen.search.trials import Score, Trial
+from hiergen.tree.hierarchy import Hierarchy
 
 _WORTH_SHARING = 50  # rows on its smaller side, from which a problem is slower to solve than to send
 
@@ -29,14 +30,22 @@ class ValidationEvaluator(Evaluator):
     ) -> None:
         super().__init__(train.labels.max() + 1, (train, valid, options), threads)
         self._total = len(valid)
-        self._train, self._valid = train, valid.take(np.flatnonzero(valid.labels != UNSEEN))
+        self._train, self._valid = train, valid.of_known_classes()
         self._solver = BinarySolver(train.x, options, threads, budget)
         self._kernel = None
         if 8 * len(train) * len(self._valid) <= budget:
             self._kernel = in_chunks(Basis(options.kernel, train.x), self._valid.x, threads).T.copy()
 
+    def rows(self, tree: Hierarchy) -> tuple[Array, Array]:
+        right = self._right(tree, None)
+        return right, right
+
     def _score(self, trial: Trial, cutoff: float | None) -> Score:
-        check_width(tree := trial.tree)
+        accuracy = np.count_nonzero(self._right(trial.tree, cutoff)).item() / self._total
+        return Score(None) if cutoff and accuracy < cutoff else Score(accuracy, accuracy)
+
+    def _right(self, tree: Hierarchy, cutoff: float | None) -> Array:
+        check_width(tree)
         groups, keys = self._names(tree)
         known = {node: self._cache.peek(key, share=True) for node, key in keys.items()}
         right = np.ones(len(self._valid), bool)
@@ -49,8 +58,7 @@ class ValidationEvaluator(Evaluator):
                 if right[valid.rows(node)].any():
                     compute = partial(self._misrouted, node, groups, train, valid)
                     right[np.frombuffer(self._cache.get(keys[node], compute, share=True), np.int32)] = False
-        accuracy = np.count_nonzero(right).item() / self._total
-        return Score(None) if cutoff and accuracy < cutoff else Score(accuracy, accuracy)
+        return right
 
     def _misrouted(self, node: int, groups: list[bytes], train: Membership, valid: Membership) -> bytes:
         children = train.tree.children[node]
@@ -65,9 +73,7 @@ class ValidationEvaluator(Evaluator):
                 partial(self._ballot, positive, negative, (positive_weight, negative_weight)),
                 share=min(len(positive), len(negative)) >= _WORTH_SHARING,
             )
-            for (first, positive, positive_weight), (second, negative, negative_weight) in combinations(
-                sides, 2
-            )
+            for (first, positive, positive_weight), (second, negative, negative_weight) in combinations(sides, 2)
         )
         rows, truth = valid.targets(node)
         table = np.frombuffer(ballots, np.uint8).reshape(-1, (len(self._valid) + 7) // 8)

@@ -29,9 +29,7 @@ def apply(tree: Hierarchy, edits: Iterable[Edit]) -> Hierarchy:
     dissolved: set[int] = set()
     for edit in edits:
         node, host = edit.node, edit.host
-        is_circular = _is_above(parents, node, host) or (
-            edit.kind == "switch" and _is_above(parents, host, node)
-        )
+        is_circular = _is_above(parents, node, host) or (edit.kind == "switch" and _is_above(parents, host, node))
         if edit.kind == "dissolve":
             dissolved.add(node)
         elif node not in moved and not is_circular:

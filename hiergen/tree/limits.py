@@ -113,14 +113,9 @@ class Limits:
 
 
 def _even_bundles(nodes: list[int], width: int) -> list[list[int]]:
-    count = (
-        len(nodes)
-        if len(nodes) <= width
-        else min(width, max(ceil(len(nodes) / width), ceil(len(nodes) ** 0.5)))
-    )
+    count = len(nodes) if len(nodes) <= width else min(width, max(ceil(len(nodes) / width), ceil(len(nodes) ** 0.5)))
     return [
-        nodes[start:end]
-        for start, end in pairwise(len(nodes) * part // max(count, 1) for part in range(count + 1))
+        nodes[start:end] for start, end in pairwise(len(nodes) * part // max(count, 1) for part in range(count + 1))
     ]
 
 

@@ -33,9 +33,7 @@ class WantsCodes(ClassifierMixin, BaseEstimator):
         return self.inner_.predict(X)
 
 
-@parametrize_with_checks(
-    [TopDownClassifier(), HierarchySearch(generations=1), TopDownClassifier(preset="paper")]
-)
+@parametrize_with_checks([TopDownClassifier(), HierarchySearch(generations=1), TopDownClassifier(preset="paper")])
 def test_scikit_learns_checks(estimator, check):
     check(estimator)
 
@@ -55,9 +53,7 @@ def test_any_classifier_can_be_the_node_learner(learner):
 def test_pipeline_grid_search_and_pickle():
     x, y = documents(rows=240, length=30)
     grid = {"hierarchysearch__max_children": [3, None]}
-    search = GridSearchCV(make_pipeline(TfidfTransformer(), HierarchySearch(generations=1)), grid, cv=2).fit(
-        x, y
-    )
+    search = GridSearchCV(make_pipeline(TfidfTransformer(), HierarchySearch(generations=1)), grid, cv=2).fit(x, y)
     assert search.best_score_ > 0.6
     assert (pickle.loads(pickle.dumps(search)).predict(x) == search.predict(x)).all()
 

@@ -86,9 +86,7 @@ def test_probabilities_are_calibrated():
     tree = Hierarchy.parse("(0 1) (2 3) (4 5) (6 7)")
     probabilities = Grower(RBF, x[:800], y[:800], 2).forest([tree]).probabilities(x[800:].astype(np.float32))
     assert probabilities.sum(axis=1) == pytest.approx(1)
-    assert probabilities.max(axis=1).mean() == pytest.approx(
-        np.mean(probabilities.argmax(axis=1) == y[800:]), abs=0.04
-    )
+    assert probabilities.max(axis=1).mean() == pytest.approx(np.mean(probabilities.argmax(axis=1) == y[800:]), abs=0.04)
 
 
 def test_rows_judged_as_left_out_cannot_be_memorised():
@@ -104,9 +102,7 @@ def test_every_size_of_problem_learns(monkeypatch, limit, kernel):
     monkeypatch.setattr(learners, "GRAM_ROWS", limit)
     x, y = documents(rows=1500, length=30)
     x = (x / 30**0.5).astype(np.float32)
-    forest = Grower(SquaredHinge(Kernel(kernel, 0.3), 1.0), x[:1200], y[:1200], 2).forest(
-        [Hierarchy.flat(names(12))]
-    )
+    forest = Grower(SquaredHinge(Kernel(kernel, 0.3), 1.0), x[:1200], y[:1200], 2).forest([Hierarchy.flat(names(12))])
     assert isinstance(forest.machines, WeightMatrix) == (kernel == "linear")
     assert np.mean(forest.predict(x[1200:]) == y[1200:]) > 0.9
 
@@ -122,9 +118,7 @@ def test_holding_out_leaves_every_class_a_row(labels, seed):
 def test_metrics_against_libraries_and_by_hand():
     truth, first, second = np.random.default_rng(0).integers(-1, 4, size=(3, 200))
     assert metrics.macro_f1(truth, abs(first)) == pytest.approx(f1_score(truth, abs(first), average="macro"))
-    assert metrics.wilson_interval(30, 200) == pytest.approx(
-        binomtest(30, 200).proportion_ci(method="wilson")
-    )
+    assert metrics.wilson_interval(30, 200) == pytest.approx(binomtest(30, 200).proportion_ci(method="wilson"))
     duel = metrics.mcnemar(first == truth, second == truth)
     assert duel["p"] == pytest.approx(binomtest(duel["wins"], duel["wins"] + duel["losses"]).pvalue)
     assert metrics.hierarchical_f1(np.array([0, 2]), np.array([1, 2]), Hierarchy.parse("(a b) c")) == 2 / 3

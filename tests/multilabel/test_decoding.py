@@ -32,9 +32,7 @@ def legal_multilabels(forest):
 
 def plain_h_loss(forest, truth, predicted, costs):
     def is_first_mistake(i):
-        return truth[i] != predicted[i] and all(
-            truth[j] == predicted[j] for j in forest.taxonomy.path(i)[:-1]
-        )
+        return truth[i] != predicted[i] and all(truth[j] == predicted[j] for j in forest.taxonomy.path(i)[:-1])
 
     return sum(cost for i, cost in enumerate(costs) if is_first_mistake(i))
 

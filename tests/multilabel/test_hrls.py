@@ -29,9 +29,7 @@ def by_the_formula(forest, x, labels, selective=False):
 def test_margins_equal_the_formula(sample, form, selective):
     forest, x, labels, _ = sample
     learner = OnlineRls(forest, 6, PUBLISHED, selective, form)
-    found = [
-        learner.predict_then_learn(x[rows], labels[rows]) for rows in np.split(np.arange(500), [1, 4, 30])
-    ]
+    found = [learner.predict_then_learn(x[rows], labels[rows]) for rows in np.split(np.arange(500), [1, 4, 30])]
     np.testing.assert_allclose(np.vstack(found), by_the_formula(forest, x, labels, selective), atol=1e-9)
     assert (learner.stored[0] < 500) == selective
 

@@ -80,9 +80,7 @@ def test_grid_search_over_a_pipeline(sample, kind, as_lists):
     y = sample.forest.names(sample.labels) if as_lists else sample.labels
     pipeline = make_pipeline(StandardScaler(), kind(sample.forest.taxonomy, kernel="rbf", C=1))
     grid = {f"{kind.__name__.lower()}__gamma": [1000, 0.1]}
-    search = GridSearchCV(pipeline, grid, cv=KFold(3) if as_lists else 3, error_score="raise").fit(
-        sample.x, y
-    )
+    search = GridSearchCV(pipeline, grid, cv=KFold(3) if as_lists else 3, error_score="raise").fit(sample.x, y)
     assert search.best_index_ == 1
     assert HierarchicalScorer()(search, sample.x, y) == search.score(sample.x, y) < 0
 
@@ -92,8 +90,7 @@ def test_scorers(sample, is_ours):
     forest, x, labels, _ = sample
     model = HRLS(forest.taxonomy) if is_ours else OneVsRestClassifier(GaussianNB())
     scoring = {
-        name: HierarchicalScorer(name, taxonomy=forest.taxonomy)
-        for name in ("h_loss", "precision", "recall", "f1")
+        name: HierarchicalScorer(name, taxonomy=forest.taxonomy) for name in ("h_loss", "precision", "recall", "f1")
     }
     scoring |= {str(depth): HierarchicalScorer(depth=depth, taxonomy=forest.taxonomy) for depth in range(3)}
     found = cross_validate(model, x, labels.astype(int), scoring=scoring, cv=2, error_score="raise")

@@ -50,9 +50,7 @@ def test_calibration_recovers_the_true_sigmoid():
     held_out = [svm.HeldOut(margins, labels)]
     found = pooled_platt(forest, held_out).calibration.coefficients
     np.testing.assert_allclose(found, [[2, 0, 0], [1, 0, -1]], atol=0.08)
-    np.testing.assert_allclose(
-        platt_slopes(forest, held_out).calibration.coefficients[0], [2, 0, 0], atol=0.08
-    )
+    np.testing.assert_allclose(platt_slopes(forest, held_out).calibration.coefficients[0], [2, 0, 0], atol=0.08)
 
 
 def test_held_out_margins_know_nothing_of_their_own_rows(sample):

@@ -50,18 +50,14 @@ def test_counts_and_predictions_are_plain_libsvms(options, data, budget):
     for trial, score in zip(trials(12, 5), scores, strict=True):
         expected = plain_predict(trial.tree, train.x, train.labels, valid.x, options)
         assert score.fitness == np.mean(expected == valid.labels)
-        assert (
-            VotingTree.train(trial.tree, solver, train.x, train.labels, 2).predict(valid.x) == expected
-        ).all()
+        assert (VotingTree.train(trial.tree, solver, train.x, train.labels, 2).predict(valid.x) == expected).all()
 
 
 def test_rows_that_share_no_word_tie_as_in_libsvm():
     x, y = documents(classes=40, rows=60, words=5000, length=3)
     x, y = normalize(x), np.concatenate([np.arange(40), y[40:]])
     train, valid = halves(x, y)
-    for trial, score in zip(
-        trials(40, 8), evaluator(train, valid, "-t 0 -c 10").score(trials(40, 8)), strict=True
-    ):
+    for trial, score in zip(trials(40, 8), evaluator(train, valid, "-t 0 -c 10").score(trials(40, 8)), strict=True):
         assert score.fitness == np.mean(
             plain_predict(trial.tree, train.x, train.labels, valid.x, "-t 0 -c 10") == valid.labels
         )

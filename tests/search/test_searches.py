@@ -104,9 +104,7 @@ def test_each_seed_is_a_baseline(start):
     given = Hierarchy.parse("((0 1) (2 3)) ((4 5) (6 7))")
     outcome, records = evolve(study(blobs(), given, start=(start,), generations=0, single_tree=True))
     assert len(records) == 1
-    assert (
-        outcome.summary["test"]["accuracy"]["model"] == outcome.summary["test"]["accuracy"]["evolved"] > 0.5
-    )
+    assert outcome.summary["test"]["accuracy"]["model"] == outcome.summary["test"]["accuracy"]["evolved"] > 0.5
 
 
 @pytest.mark.parametrize("start", ["centroids", "projection", "kmeans"])

@@ -102,9 +102,7 @@ def _nodes(forest: Forest, held_out: list[HeldOut]) -> Iterator[tuple[int, Array
 
 
 @njit(nogil=True, cache=True)
-def _logistic(
-    terms: Array, targets: Array, mean: Array, precision: Array, start: Array
-) -> tuple[Array, Array, float]:
+def _logistic(terms: Array, targets: Array, mean: Array, precision: Array, start: Array) -> tuple[Array, Array, float]:
     """The most probable coefficients under a normal prior, by Newton's method; their covariance; the loss."""
     best, lowest, step = start.copy(), np.inf, np.zeros_like(start)
     for _ in range(100):

@@ -48,9 +48,7 @@ class OnlineRls:
         self._machines: NodeMachines | None = None
         families = forest.families
         if selective:  # each node then keeps rows of its own choice
-            families = [
-                Family(parent, np.array([node])) for node, parent in enumerate(forest.taxonomy.parents)
-            ]
+            families = [Family(parent, np.array([node])) for node, parent in enumerate(forest.taxonomy.parents)]
         if form == "primal":
             self._refuse_above_budget(_bytes([width] * len(families)))
         start = Primal if form == "primal" else Dual
@@ -109,9 +107,7 @@ class OnlineRls:
         duals = [learner.state for learner in self._learners if isinstance(learner.state, Dual)]
         times, places = np.unique(np.concatenate([dual.times for dual in duals]), return_index=True)
         machines = [machine._replace(support=times.searchsorted(machine.support)) for machine in machines]
-        return NodeMachines.over_rows(
-            machines, self.space.kernel, stack_rows([d.rows for d in duals])[places]
-        )
+        return NodeMachines.over_rows(machines, self.space.kernel, stack_rows([d.rows for d in duals])[places])
 
     def _run(self, x: Matrix, labels: Array, margins: Array | None, threads: int) -> None:
         self._machines = None

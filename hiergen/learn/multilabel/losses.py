@@ -53,9 +53,7 @@ def h_loss(forest: Forest, truth: Array, predicted: Array, costs: Array) -> floa
 
 def h_loss_by_depth(forest: Forest, truth: Array, predicted: Array, costs: Array) -> Array:
     """The parts of the H-loss, from the roots down. They add up to it."""
-    return np.bincount(forest.depths, first_mistakes(forest, truth, predicted).sum(axis=0) * costs) / len(
-        truth
-    )
+    return np.bincount(forest.depths, first_mistakes(forest, truth, predicted).sum(axis=0) * costs) / len(truth)
 
 
 def expected_h_loss(forest: Forest, conditionals: Array, predicted: Array, costs: Array) -> Array:

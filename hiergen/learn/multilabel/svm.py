@@ -37,9 +37,7 @@ class NodeSvms:
         self._rows = {family.parent: family.rows(labels) for family in forest.families}
 
     def fit(self) -> list[Machine]:
-        return each(
-            lambda node: self._solve(node, self._rows_of(node)), range(len(self.forest)), self.threads
-        )
+        return each(lambda node: self._solve(node, self._rows_of(node)), range(len(self.forest)), self.threads)
 
     def cross_validate(self, seed: int) -> list[HeldOut]:
         """A result for each family. Every node has folds of its own, which spread its few positive rows."""
@@ -106,9 +104,7 @@ def train_svms_in_parts(
         held_out.append([] if seed is None else svms.cross_validate(seed))
         del svms  # frees one kernel matrix before the next is made
     means = [_mean(parts) for parts in zip(*machines, strict=True)]
-    joined = [
-        HeldOut(*map(np.concatenate, zip(*parts, strict=True))) for parts in zip(*held_out, strict=True)
-    ]
+    joined = [HeldOut(*map(np.concatenate, zip(*parts, strict=True))) for parts in zip(*held_out, strict=True)]
     return NodeMachines.over_rows(means, svm.kernel, x), joined
 
 

@@ -56,9 +56,7 @@ class Options:
         if self.selective and self.method != "hrls":
             raise InputError("only hrls has a selective form")
         if self.svm and self.svm.weights:
-            raise InputError(
-                "--svm: -wi names a child by its place, and multilabel nodes are each on their own"
-            )
+            raise InputError("--svm: -wi names a child by its place, and multilabel nodes are each on their own")
 
     @property
     def given(self) -> dict[str, Any]:
@@ -95,9 +93,7 @@ def train_encoded(
     classifier = learn(forest, tried[chosen], labels, svm, options, threads)
     if chosen < len(candidates):
         return chosen, classifier
-    return 0, replace(
-        classifier, unit_rows=True, description=f"{classifier.description}, on rows of length 1"
-    )
+    return 0, replace(classifier, unit_rows=True, description=f"{classifier.description}, on rows of length 1")
 
 
 def choose_settings(
@@ -108,9 +104,7 @@ def choose_settings(
     starts = [
         first_guess(place, x, kernel)._replace(**options.given)
         for place, x in enumerate(candidates)
-        for kernel in (
-            [options.kernel] if options.kernel else _affordable_kernels(forest, x, labels, options)
-        )
+        for kernel in ([options.kernel] if options.kernel else _affordable_kernels(forest, x, labels, options))
     ]
     free = [axis for axis in ("gamma", "cost") if axis not in options.given]
     loss = partial(_online_mistakes if options.method == "hrls" else _held_out_loss, options, threads)
@@ -174,9 +168,7 @@ def _affordable_kernels(forest: Forest, x: Matrix, labels: Array, options: Optio
     return ["linear"] if is_too_large else ["linear", "rbf"]
 
 
-def _held_out_loss(
-    options: Options, threads: int, forest: Forest, x: Matrix, labels: Array, svm: SvmOptions
-) -> float:
+def _held_out_loss(options: Options, threads: int, forest: Forest, x: Matrix, labels: Array, svm: SvmOptions) -> float:
     """B-SVM needs good probabilities, and H-SVM the right signs."""
     held_out = NodeSvms(forest, x, labels, svm, threads).cross_validate(options.seed)
     if options.method == "bsvm":
@@ -203,6 +195,4 @@ def _decoding_costs(forest: Forest, options: Options) -> Array:
 
 def _describe(name: str, svm: SvmOptions) -> str:
     gamma = "" if svm.kernel.kind in ("linear", "precomputed") else f", gamma {svm.kernel.gamma:.3g}"
-    return f"{name}, {svm.kernel.kind} kernel{gamma}, " + (
-        f"nu {svm.nu:g}" if svm.nu else f"C {svm.cost:.3g}"
-    )
+    return f"{name}, {svm.kernel.kind} kernel{gamma}, " + (f"nu {svm.nu:g}" if svm.nu else f"C {svm.cost:.3g}")
