@@ -59,7 +59,7 @@ def fingerprint(value: object) -> bytes:
     arrays: dict[str, Array] = {}
     total = hashlib.sha256(json.dumps(_encode(value, arrays)).encode())
     for array in arrays.values():
-        total.update(np.ascontiguousarray(array))
+        total.update(np.ascontiguousarray(array).data)
     return total.digest()
 
 
@@ -80,7 +80,7 @@ def _encode(value: Any, arrays: dict[str, Array]) -> Any:
     if sparse.issparse(value):
         value = value.tocsr()
         return {"sparse": _encode([value.data, value.indices, value.indptr, value.shape], arrays)}
-    if _STORED.get(type(value).__name__) is not type(value):
+    if not dataclasses.is_dataclass(value) or _STORED.get(type(value).__name__) is not type(value):
         raise InputError(f"a {type(value).__name__} cannot be saved as data; in Python, use pickle")
     fields = {field.name: getattr(value, field.name) for field in dataclasses.fields(value) if field.init}
     return {"object": [type(value).__name__, _encode(fields, arrays)]}

@@ -104,7 +104,7 @@ def evolve(
     reading: dict[str, Any],
 ) -> None:
     """Find the hierarchy that classifies TRAIN best, and leave a model and a report in RUN."""
-    typed = locals() | {"start": _names(start), "operators": _names(operators)}
+    typed: dict[str, Any] = locals() | {"start": _names(start), "operators": _names(operators)}
     from hiergen.report.summary import show
     from hiergen.run import launch
     from hiergen.run.execution import Execution, read_site

@@ -5,7 +5,7 @@ from dataclasses import fields, replace
 from numbers import Integral
 from pathlib import Path
 from tempfile import mkdtemp
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
@@ -31,7 +31,7 @@ _FLOATS = [np.float64, np.float32]
 
 
 class _TopDown(ClassifierMixin, BaseEstimator):
-    model_: Model
+    model_: Any
 
     def predict(self, X: Any) -> Array:
         x = self._features(X)
@@ -61,7 +61,7 @@ class _TopDown(ClassifierMixin, BaseEstimator):
             _labelled(*validate_data(self, *valid, accept_sparse="csr", dtype=_FLOATS, reset=False)) if valid else None
         )
         recipe = self.features or (None if self.estimator is None else "raw")
-        inputs = make_inputs(self._settings(), train, held, recipe=recipe, pins=getattr(self, "pin", ()))
+        inputs = make_inputs(self._settings(), train, held, recipe=recipe, pins=_names(getattr(self, "pin", ())))
         place = {str(label): place for place, label in enumerate(self.classes_.tolist())}
         self._places = np.array([place[name] for name in inputs.study.classes])
         return replace(inputs, study=replace(inputs.study, estimator=self.estimator))
@@ -69,13 +69,11 @@ class _TopDown(ClassifierMixin, BaseEstimator):
     def _settings(self) -> Settings:
         own = self.get_params(deep=False)
         values = {field.name: own[field.name] for field in fields(Settings) if field.name in own}
-        names = {
-            key: (values[key],) if isinstance(values[key], str) else tuple(values[key])
-            for key in values.keys() & {"start", "operators"}
-        }
+        for key in values.keys() & {"start", "operators"}:
+            values[key] = _names(values[key])
         seed = self.random_state
         seed = seed if isinstance(seed, Integral) else check_random_state(seed).randint(2**31)
-        return Settings(**values | names, cost=self.C, seed=int(seed))
+        return Settings(**values, cost=self.C, seed=int(seed))
 
     def _features(self, X: Any) -> Matrix:
         check_is_fitted(self)
@@ -192,7 +190,7 @@ class HierarchySearch(_TopDown):
         pin: Any = (),
         single_tree: bool = False,
         time_limit: float | None = None,
-        backend: str = "local",
+        backend: Literal["local", "condor", "dagman"] = "local",
         batch: int | None = None,
         site: str | None = None,
         out: Any = None,
@@ -238,6 +236,10 @@ class HierarchySearch(_TopDown):
         if not launch.start(folder, inputs, execution):
             launch.wait(folder)
         return folder
+
+
+def _names(value: Any) -> tuple[str, ...]:
+    return (value,) if isinstance(value, str) else tuple(map(str, value))
 
 
 def _labelled(x: Matrix, y: Array) -> Dataset:

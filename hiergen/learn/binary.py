@@ -59,12 +59,11 @@ class BinarySolver:
             bounds = options.cost * float(weights[0]), -options.cost * float(weights[1])
             nodes, in_play, positives = _scout(*self._gram, rows, sides[0], bounds, options.tolerance)
             if len(in_play):
-                places, *rest = _train(_addresses(nodes), positives, self._parameter(weights, shrinking=False))
-                return Machine(in_play[places], *rest)
-        places, *rest = _train(self._addresses[rows], sides[0], self._parameter(weights, options.shrinking))
-        if not len(places) and options.nu:
+                return Machine(*_train(in_play, _addresses(nodes), positives, self._parameter(weights, False)))
+        machine = Machine(*_train(rows, self._addresses[rows], sides[0], self._parameter(weights, options.shrinking)))
+        if options.nu and not len(machine.support):
             raise InputError(f"--svm: -n {options.nu} is infeasible for {sides[0]} rows against {sides[1]}")
-        return Machine(rows[places], *rest)
+        return machine
 
     @cached_property
     def _gram(self) -> tuple[Array, Array]:
@@ -88,13 +87,13 @@ class BinarySolver:
 
 
 @njit(nogil=True, cache=True)
-def _train(addresses: Array, positives: int, parameter: int) -> tuple[Array, Array, float]:
-    """The places of the support vectors among the rows at `addresses`, their coefficients, and rho."""
+def _train(rows: Array, addresses: Array, positives: int, parameter: int) -> tuple[Array, Array, float]:
+    """The fields of a Machine; its support is empty if LibSVM refuses. The first `positives` rows are positive."""
     labels = np.ones(len(addresses))
     labels[:positives] = 0
     problem = np.array([np.uintp(len(labels)), labels.ctypes.data, addresses.ctypes.data])
     if native.svm_check_parameter(problem.ctypes.data, parameter):
-        return np.empty(0, np.intc), np.empty(0), 0.0
+        return rows[:0], np.empty(0), 0.0
     model = np.array([native.svm_train(problem.ctypes.data, parameter)])
     count = _read(model[0] + _COUNT, 1, np.intc)[0]
     places = _read(_follow(model[0] + _PLACES), count, np.intc) - np.intc(1)
@@ -102,7 +101,7 @@ def _train(addresses: Array, positives: int, parameter: int) -> tuple[Array, Arr
     rho = _read(_follow(model[0] + _RHO), 1, np.double)[0]
     native.svm_free_and_destroy_model(model.ctypes.data)
     native.keep_alive((labels, addresses, problem, model))
-    return places, coefficients, rho
+    return rows[places], coefficients, rho
 
 
 @njit(nogil=True, cache=True)
@@ -128,7 +127,7 @@ def _scout(
         for other in range(len(rows)):
             nodes[place, other + 1].value = gram[row, rows[other]]
         nodes[place, place + 1].value = diagonal[row]
-    return nodes, rows, np.searchsorted(places, positives)
+    return nodes, rows, int(np.searchsorted(places, positives))
 
 
 @njit(nogil=True, cache=True)

@@ -23,7 +23,7 @@ _MOST_STAND_INS = 4.0
 
 
 @njit(nogil=True, cache=True, fastmath=True)
-def cues(score: float, root_size: float, log_size: float) -> tuple[float, float, float]:
+def cues(score: np.float32, root_size: np.float32, log_size: np.float32) -> tuple[np.float32, np.float32, np.float32]:
     return score, score / (abs(score) + np.float32(_KNEE) * root_size), log_size
 
 

@@ -189,7 +189,7 @@ class _EstimatorTrainer(_FoldedTrainer):
         return clone(self._estimator).fit(self._x[rows], np.repeat([0, 1], [len(negative), len(positive)]))
 
     def _score(self, machine: Any, x: Matrix) -> Array:
-        return Estimators([machine])(x)[:, 0]
+        return machines.estimator_scores(machine, x)
 
     def pack(self, trained: Sequence[Any]) -> Machines:
         return Estimators(trained)

@@ -51,18 +51,16 @@ class Estimators:
     estimators: Sequence[Any]
 
     def __call__(self, x: Matrix) -> Array:
-        columns = [
-            each.predict_proba(x)[:, 1]
-            if hasattr(each, "predict_proba")
-            else (1 + each.decision_function(x)) / 2
-            if hasattr(each, "decision_function")
-            else each.predict(x)
-            for each in self.estimators
-        ]
-        return np.column_stack(columns).astype(np.float32)
+        return np.column_stack([estimator_scores(estimator, x) for estimator in self.estimators]).astype(np.float32)
 
 
 Machines: TypeAlias = WeightMatrix | KernelExpansion | Estimators
+
+
+def estimator_scores(estimator: Any, x: Matrix) -> Array:
+    if hasattr(estimator, "decision_function"):
+        return (1 + estimator.decision_function(x)) / 2
+    return estimator.predict_proba(x)[:, 1] if hasattr(estimator, "predict_proba") else estimator.predict(x)
 
 
 def stack(machines: Sequence[Machine], width: int) -> tuple[Matrix, Array]:
@@ -82,15 +80,17 @@ def over_features(machines: Sequence[Machine], width: int) -> WeightMatrix:
 
 def over_rows(machines: Sequence[Machine], kernel: Kernel, x: Matrix) -> WeightMatrix | KernelExpansion:
     """Pack machines whose support is rows of `x`. Linear ones become weights."""
-    coefficients, rho = (part.astype(np.float32) for part in stack(machines, x.shape[0]))
+    coefficients, rho = stack(machines, x.shape[0])
+    coefficients, rho = coefficients.astype(np.float32), rho.astype(np.float32)
     if kernel.kind != "linear":
         used = np.unique(coefficients.indices)
         return KernelExpansion(kernel, x[used], coefficients[:, used], rho)
     if not sparse.issparse(x):
         return WeightMatrix(dense(coefficients @ x).T, rho)
-    blocks = (product(coefficients[start : start + _BLOCK], x) for start in range(0, len(rho), _BLOCK))
-    lines = [_nonzero(weights, offset) for weights, offset in zip((w for b in blocks for w in b), rho, strict=True)]
-    return over_features(lines, x.shape[1])
+    weights = (
+        line for start in range(0, len(rho), _BLOCK) for line in product(coefficients[start : start + _BLOCK], x)
+    )
+    return over_features(list(map(_nonzero, weights, rho)), x.shape[1])
 
 
 def _precise(x: Matrix) -> Matrix:

@@ -9,7 +9,7 @@ from numba import njit, types
 from numba.extending import get_cython_function_address
 
 
-def _function(name: str, address: Any, arguments: int) -> types.ExternalFunction:
+def _function(name: str, address: Any, arguments: int) -> Any:
     """Linked by name, so that callers can be cached on disk. Pointers pass as integers."""
     add_symbol(f"hiergen_{name}", ctypes.cast(address, ctypes.c_void_p).value)
     return types.ExternalFunction(f"hiergen_{name}", types.uintp(*[types.uintp] * arguments))
@@ -20,7 +20,7 @@ def keep_alive(arrays: Any) -> None:
     """numba frees an array after its last mention, and an address held by C code is no mention."""
 
 
-def _lapack(name: str, arguments: int) -> types.ExternalFunction:
+def _lapack(name: str, arguments: int) -> Any:
     return _function(name, get_cython_function_address("scipy.linalg.cython_lapack", name), arguments)
 
 

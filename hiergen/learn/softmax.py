@@ -81,7 +81,7 @@ def _normalise(logits: Array) -> float:
 
 
 @njit(nogil=True, cache=True, fastmath=True)
-def _mean(probabilities: Array, values: Array, factors: Array | None) -> float:
+def _mean(probabilities: Array, values: Array, factors: Array | None) -> np.float32:
     total = np.float32(0)
     for choice in range(len(values)):
         term = probabilities[choice] * values[choice]

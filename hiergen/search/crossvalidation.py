@@ -49,7 +49,7 @@ class CrossValidationEvaluator(Evaluator):
         gains = fitness - self.rows(trial.rival)[0] if trial.rival else np.zeros(len(fitness))
         variance = (shares**2 * (gains - (shares * gains).sum()) ** 2).sum()
         # A handful of rows that agree say little about the variance, so add one row's worth of doubt.
-        noise = np.sqrt(variance + 1 / max(np.count_nonzero(shares), 1) ** 2)
+        noise = np.sqrt(variance + 1 / (np.count_nonzero(shares) or 1) ** 2)
         figures = ((shares * fitness).sum(), (shares * is_right).sum(), noise)
         return Score(*(round(float(figure), _DIGITS) for figure in figures))
 

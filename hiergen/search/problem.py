@@ -20,7 +20,7 @@ from hiergen.search.crossvalidation import CrossValidationEvaluator
 from hiergen.search.evaluator import Evaluator
 from hiergen.search.evolution import Evolution
 from hiergen.search.seeds import CLUSTERINGS, Sower, random_seeds
-from hiergen.search.study import Examples, Rows, Study
+from hiergen.search.study import Examples, Study
 from hiergen.search.trials import Trial
 from hiergen.search.tuning import tune
 from hiergen.search.validation import ValidationEvaluator
@@ -100,11 +100,7 @@ def choose_learner(study: Study, threads: int) -> Problem:
     seen = np.delete(np.arange(len(labels)), held_out)
     view, learner = tune(study, seen, threads)
     sample = seen if settings.is_paper else seen[sample_rows(labels[seen], _SAMPLE, rng)]
-    train, valid, test = (
-        rows and Rows({view: rows.views[view]}, rows.labels) for rows in (study.train, study.valid, study.test)
-    )
-    study = replace(study, train=train, valid=valid, test=test)
-    return Problem(study, view, learner, held_out, lone, sample, [], sparse.csr_array((1, 1)))
+    return Problem(study.only(view), view, learner, held_out, lone, sample, [], sparse.csr_array((1, 1)))
 
 
 def _seed_names(study: Study) -> tuple[str, ...]:

@@ -54,8 +54,8 @@ class Sower:
 def flattenings(tree: Hierarchy) -> Iterator[Hierarchy]:
     """The tree with only its top levels, and without its top levels."""
     for level in range(1, min(tree.depth - 1, 3)):
-        for is_dissolved in (level.__lt__, level.__ge__):
-            yield apply(tree, [Edit("dissolve", n) for n in tree.inner_nodes if is_dissolved(tree.depths[n])])
+        yield apply(tree, [Edit("dissolve", node) for node in tree.inner_nodes if tree.depths[node] > level])
+        yield apply(tree, [Edit("dissolve", node) for node in tree.inner_nodes if tree.depths[node] <= level])
 
 
 def random_seeds(study: Study, count: int) -> list[Trial]:

@@ -59,7 +59,7 @@ class Settings:
         _check_choices("operators", self.operators, OPERATORS if self.method == "genetic" else GUIDED_OPERATORS)
         for name, (low, high) in _RANGES.items():
             value = getattr(self, name)
-            if value is not None and not (isinstance(value, Integral) and low <= value <= high):
+            if value is not None and not (isinstance(value, Integral) and low <= int(value) <= high):
                 raise InputError(f"{_flag(name)} must be a whole number from {low} to {high:,}, not {value!r}")
         if self.time_limit is not None and not self.time_limit >= 0:
             raise InputError(f"--time-limit must be at least 0, not {self.time_limit}")

@@ -1,6 +1,6 @@
 """What a search is given."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import ceil, sqrt
 from typing import Any, Self
 
@@ -87,6 +87,11 @@ class Study:
             self.settings.max_children or count,
             count if count <= self.affordable else min(self.affordable, ceil(sqrt(count))),
         )
+
+    def only(self, view: str) -> Self:
+        parts = {"train": self.train, "valid": self.valid, "test": self.test}
+        kept: dict[str, Any] = {part: Rows({view: own.views[view]}, own.labels) for part, own in parts.items() if own}
+        return replace(self, **kept)
 
     def check(self) -> None:
         """Refuse at once what could only fail later."""
