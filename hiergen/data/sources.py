@@ -151,6 +151,8 @@ def _median(values: Array) -> float:
 
 
 def _compact(rows: Matrix, ids: Array) -> Matrix:
+    if rows.shape[1] == len(ids) == ids[-1:].sum() + 1:  # every column is in use
+        return rows
     return _known(rows.data, _places(ids, rows.indices), rows.indptr, len(ids))
 
 
