@@ -19,7 +19,7 @@ from hiergen.search.seeds import CLUSTERINGS
 from hiergen.search.settings import Settings
 from hiergen.tree.hierarchy import Hierarchy
 
-SETS = ("webkb", "lshtc-pages", "wikivitals", "clinc150", "imclef07a", "diatoms")
+SETS = ("webkb", "diatoms", "wikivitals", "lshtc-pages", "imclef07a", "clinc150")
 SEEDS = (0, 1, 2)  # on WebKB, each seed also takes its own fold
 PEERS = ("flat SVM", "HiClass", "napkinXC")
 

@@ -24,9 +24,7 @@ _CHUNK = 256
 
 def thread_count(jobs: int | None) -> int:
     """The threads that `jobs` asks for: None and -1 mean every core."""
-    from joblib import cpu_count  # respects container quotas, but is slow to import
-
-    return jobs if jobs and jobs > 0 else int(cpu_count())
+    return jobs if jobs and jobs > 0 else _cores()
 
 
 def each(work: Callable[[T], R], items: Iterable[T], threads: int) -> list[R]:
@@ -54,6 +52,13 @@ _thread = threading.local()
 def _become_worker() -> None:
     _thread.is_worker = True
     _libraries().limit(limits=1, user_api="openmp")  # OpenMP keeps its limit per thread
+
+
+@cache
+def _cores() -> int:
+    from joblib import cpu_count  # respects container quotas, but is slow to import
+
+    return int(cpu_count())
 
 
 @cache

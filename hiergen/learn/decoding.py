@@ -2,14 +2,26 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from numba import njit
 
 from hiergen.archive import stored
-from hiergen.arrays import Array
+from hiergen.arrays import Array, Matrix
 from hiergen.learn.calibration import cues
 from hiergen.tree.hierarchy import Hierarchy
+
+
+class _Nodes(NamedTuple):
+    """A calibrated tree, as compiled code reads it."""
+
+    columns: Array
+    root_sizes: Array
+    log_sizes: Array
+    weights: Array
+    starts: Array  # of each node's children in the next
+    children: Array
 
 
 @stored
@@ -18,13 +30,13 @@ class CalibratedTree:
     """A tree whose every node but the root has a machine. Arrays have an entry for each of those nodes."""
 
     tree: Hierarchy
-    columns: Array  # which machine
+    columns: Array  # which machine; in a forest's first tree, siblings' machines are neighbours
     sizes: Array  # how many training rows
     weights: Array  # of the cues; siblings have the same
 
     def logits(self, scores: Array) -> Array:
         """(rows, nodes) from (rows, machines). A softmax over siblings makes them probabilities."""
-        return _logits(scores, self.columns, self.sizes, self.weights)
+        return _logits(scores, self._nodes)
 
     def descend(self, logits: Array, beam: int | None = None) -> Array:
         """The log-probability of reaching each node, the root included.
@@ -32,28 +44,75 @@ class CalibratedTree:
         Only the `beam` most probable nodes of each level are kept, and all others get minus infinity.
         A beam of 1 is greedy decoding; None is exact.
         """
-        return _descend(logits, *self._families, beam or len(self.tree.parents))
+        return _descend(logits, self._nodes, beam or len(self.tree.parents))
+
+    def best_classes(self, x: Matrix, table: Array, rho: Array) -> Array:
+        """The most probable class of each sparse row, scoring as few of the linear machines in `table` as it can.
+
+        A path only loses probability on its way down. So entering nodes in order of probability, the first class
+        to come up is the most probable of all.
+        """
+        return _best_first(x.indptr, x.indices, x.data, table, rho, self._nodes)
 
     @cached_property
-    def _families(self) -> tuple[Array, Array]:
-        children = self.tree.children
-        return np.cumsum([0, *map(len, children)]), np.array([child for family in children for child in family])
+    def _nodes(self) -> _Nodes:
+        starts, children = np.cumsum([0, *map(len, self.tree.children)]), np.array(self.tree.siblings)
+        return _Nodes(self.columns, np.sqrt(self.sizes), np.log(self.sizes), self.weights, starts, children)
 
 
-@njit(nogil=True, cache=True, fastmath=True)
-def _logits(scores: Array, columns: Array, sizes: Array, weights: Array) -> Array:
-    roots, logs = np.sqrt(sizes), np.log(sizes)
-    logits = np.empty((len(scores), len(columns)), np.float32)
+@njit(nogil=True, cache=True)
+def _logits(scores: Array, nodes: _Nodes) -> Array:
+    logits = np.empty((len(scores), len(nodes.columns)), np.float32)
     for row in range(len(scores)):
-        for node in range(len(columns)):
-            first, second, third = cues(scores[row, columns[node]], roots[node], logs[node])
-            logits[row, node] = weights[node, 0] * first + weights[node, 1] * second + weights[node, 2] * third
+        for node, column in enumerate(nodes.columns):
+            logits[row, node] = _logit(scores[row, column], nodes, node)
     return logits
 
 
 @njit(nogil=True, cache=True)
-def _descend(logits: Array, starts: Array, children: Array, beam: int) -> Array:
-    reached = np.full((len(logits), len(starts) - 1), -np.inf, np.float32)
+def _logit(score: np.float32, nodes: _Nodes, node: int) -> np.float32:
+    first, second, third = cues(score, nodes.root_sizes[node], nodes.log_sizes[node])
+    return nodes.weights[node, 0] * first + nodes.weights[node, 1] * second + nodes.weights[node, 2] * third
+
+
+@njit(nogil=True, cache=True)
+def _best_first(starts: Array, features: Array, values: Array, table: Array, rho: Array, nodes: _Nodes) -> Array:
+    root, best = len(nodes.columns), np.empty(len(starts) - 1, np.int64)
+    logits, reached, frontier = np.empty(root, np.float32), np.zeros(root + 1, np.float32), np.empty(root, np.int64)
+    for row in range(len(best)):
+        node, waiting, own = root, 0, slice(starts[row], starts[row + 1])
+        while nodes.starts[node] < nodes.starts[node + 1]:
+            family = _family(nodes, node)
+            first = nodes.columns[family[0]]
+            scores = _scores(features[own], values[own], table, first, len(family))
+            for place, child in enumerate(family):
+                logits[child] = _logit(scores[place] - rho[first + place], nodes, child)
+                frontier[waiting + place] = child
+            _share_out(reached[node], family, logits, reached)
+            waiting += len(family) - 1
+            pick = reached[frontier[: waiting + 1]].argmax()
+            node, frontier[pick] = frontier[pick], frontier[waiting]
+        best[row] = node
+    return best
+
+
+@njit(nogil=True, cache=True)
+def _scores(features: Array, values: Array, table: Array, first: int, count: int) -> Array:
+    scores = np.zeros(count, np.float32)
+    for entry in range(len(values)):
+        for place in range(count):
+            scores[place] += values[entry] * table[np.uint32(features[entry]), np.uint32(first + place)]
+    return scores
+
+
+@njit(nogil=True, cache=True)
+def _family(nodes: _Nodes, node: int) -> Array:
+    return nodes.children[nodes.starts[node] : nodes.starts[node + 1]]
+
+
+@njit(nogil=True, cache=True)
+def _descend(logits: Array, nodes: _Nodes, beam: int) -> Array:
+    reached = np.full((len(logits), len(nodes.starts) - 1), -np.inf, np.float32)
     queue = np.empty(reached.shape[1], np.int64)
     for row, own in enumerate(reached):
         own[-1], queue[0] = 0, len(own) - 1
@@ -61,7 +120,7 @@ def _descend(logits: Array, starts: Array, children: Array, beam: int) -> Array:
         while first < last:
             end = last
             for node in queue[first:last]:
-                family = children[starts[node] : starts[node + 1]]
+                family = _family(nodes, node)
                 _share_out(own[node], family, logits[row], own)
                 queue[end : end + len(family)] = family
                 end += len(family)
@@ -72,7 +131,7 @@ def _descend(logits: Array, starts: Array, children: Array, beam: int) -> Array:
     return reached
 
 
-@njit(nogil=True, cache=True, inline="always")
+@njit(nogil=True, cache=True)
 def _share_out(log_probability: float, family: Array, logits: Array, reached: Array) -> None:
     if len(family):
         top, total = np.float32(-np.inf), np.float32(0)

@@ -2,16 +2,22 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from math import prod
 
 import numpy as np
+from scipy import sparse
 
 from hiergen.archive import stored
 from hiergen.arrays import Array, Matrix
 from hiergen.learn.decoding import CalibratedTree
-from hiergen.learn.machines import Machines
+from hiergen.learn.kernels import dense
+from hiergen.learn.machines import Machines, WeightMatrix
 from hiergen.learn.softmax import log_softmax
 from hiergen.parallel import in_chunks
 from hiergen.tree.hierarchy import Hierarchy
+
+_CELLS = 100_000_000
 
 
 @stored
@@ -35,10 +41,23 @@ class Forest:
         return self.trees[int(self.weights.argmax())].tree
 
     def predict(self, x: Matrix, threads: int = 1) -> Array:
-        return in_chunks(lambda rows: self._logits(rows).argmax(axis=1), x, threads)
+        return in_chunks(self._best_classes, x, threads)
 
     def probabilities(self, x: Matrix, threads: int = 1) -> Array:
         return in_chunks(lambda rows: np.exp(log_softmax(self._logits(rows).astype(float))), x, threads)
+
+    def _best_classes(self, x: Matrix) -> Array:
+        if self._linear_tree and sparse.issparse(x):
+            return self.trees[0].best_classes(x, *self._linear_tree)
+        return self._logits(x).argmax(axis=1)
+
+    @cached_property
+    def _linear_tree(self) -> tuple[Array, Array] | None:
+        """The dense weights and rho, if this is one linear tree whose weights are few enough to spread out."""
+        is_one_tree = len(self.trees) == 1 and not (self.beam or self.offsets.any())
+        if is_one_tree and isinstance(self.machines, WeightMatrix) and prod(self.machines.weights.shape) <= _CELLS:
+            return dense(self.machines.weights), self.machines.rho
+        return None
 
     def _logits(self, x: Matrix) -> Array:
         scores = self.machines(x)

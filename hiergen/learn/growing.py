@@ -86,6 +86,8 @@ class Grower:
 
     def _packed(self, trees: Sequence[CalibratedTree]) -> tuple[Machines, list[CalibratedTree]]:
         """Just the machines that these trees use, and the trees numbering them anew."""
-        used = np.unique(np.concatenate([tree.columns for tree in trees]))
+        used = list(dict.fromkeys(np.concatenate([own.columns[own.tree.siblings] for own in trees]).tolist()))
+        numbers = np.empty(len(self._columns), int)
+        numbers[used] = np.arange(len(used))
         machines = self._trainer.pack([self._fits[column].machine for column in used])
-        return machines, [replace(tree, columns=np.searchsorted(used, tree.columns)) for tree in trees]
+        return machines, [replace(own, columns=numbers[own.columns]) for own in trees]

@@ -88,6 +88,11 @@ class Hierarchy:
     def children(self) -> list[list[int]]:
         return _ordered_children(self.parents, len(self.classes))[:-1]
 
+    @property
+    def siblings(self) -> list[int]:
+        """Every node but the root, family by family."""
+        return [child for family in self.children for child in family]
+
     @cached_property
     def depths(self) -> list[int]:
         """The edges between the root and each node."""

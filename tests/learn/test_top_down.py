@@ -67,7 +67,7 @@ def test_softmax_weights_match_a_general_optimiser():
 def test_decoders_against_walking_the_tree(count, seed):
     tree = random_tree(names(count), Random(seed))
     logits = np.random.default_rng(seed).normal(size=(1, tree.root)).astype(np.float32)
-    decoder = CalibratedTree(tree, *[np.empty(0)] * 3)
+    decoder = CalibratedTree(tree, np.arange(tree.root), np.ones(tree.root), np.ones((tree.root, 3)))
     steps = {
         child: value
         for family in filter(None, tree.children)
@@ -79,6 +79,17 @@ def test_decoders_against_walking_the_tree(count, seed):
     while tree.children[node]:
         node = max(tree.children[node], key=steps.get)
     assert np.flatnonzero(np.isfinite(decoder.descend(logits, 1)[0, :count])).tolist() == [node]
+
+
+@given(st.integers(0, 999))
+def test_best_first_search_finds_the_most_probable_class(seed):
+    x, y = documents(seed=seed)
+    x = (x / 4).astype(np.float32)
+    grower = Grower(SquaredHinge(Kernel(), 1.0), x[:80], np.arange(80) % 12, 1)
+    grower.forest([random_tree(names(12), Random(seed + 1))])
+    forest = grower.forest([random_tree(names(12), Random(seed))])
+    probabilities = forest.probabilities(x)
+    assert probabilities[np.arange(len(y)), forest.predict(x)] == pytest.approx(probabilities.max(axis=1))
 
 
 def test_probabilities_are_calibrated():
