@@ -12,6 +12,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import pandas as pd
+from hiergen.worker import warm
 
 from benchmarks.common import data_folder, table
 from hiergen.run.pool import schedd
@@ -88,6 +89,7 @@ def overhead(scratch: Path) -> None:
     """Worker CPU with default batching on 8 slots against the local run's, and a projection to 100 slots."""
     search = [*_files(data_folder() / "lshtc-blurbs", "svm.gz"), *PAPER, "--svm", "-t 0 -c 10"]
     search += ["--population", "10", "--generations", "1"]
+    warm.main()  # so that neither side pays for compiling
     before = os.times()
     _evolve(search, scratch / "local", "--jobs", "1")
     local = sum(os.times()[2:4]) - sum(before[2:4])

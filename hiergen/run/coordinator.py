@@ -31,9 +31,7 @@ def evolve(study: Study, jobs: int | None = None, verbose: bool = False) -> tupl
         return coordinate(study, LocalBackend(thread_count(jobs), progress), Journal(), progress)
 
 
-def coordinate(
-    study: Study, backend: Backend, journal: Journal, progress: Progress
-) -> tuple[Outcome, list[Record]]:
+def coordinate(study: Study, backend: Backend, journal: Journal, progress: Progress) -> tuple[Outcome, list[Record]]:
     """Carry the search from wherever the journal left it to its end."""
     if (problem := journal.problem()) is None:
         progress.begin("Tuning and baselines")
@@ -54,9 +52,7 @@ def _has_time(study: Study, checkpoint: Checkpoint) -> bool:
     return limit is None or not checkpoint.records or checkpoint.seconds < limit
 
 
-def _evaluate(
-    problem: Problem, round: Round, backend: Backend, journal: Journal, progress: Progress
-) -> list[Score]:
+def _evaluate(problem: Problem, round: Round, backend: Backend, journal: Journal, progress: Progress) -> list[Score]:
     scores = journal.scores(round.generation)
     progress.begin(f"Generation {round.generation}", len(round.trials), len(scores))
     if remaining := round.trials[len(scores) :]:

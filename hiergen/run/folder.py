@@ -109,9 +109,7 @@ class RunFolder:
 
     def has_work(self) -> bool:
         """False after a dry run, or a start that failed before anything was computed."""
-        return self.exists() and (
-            self.manifest.finished or self.jobs.exists() or (self.state / "problem.npz").exists()
-        )
+        return self.exists() and (self.manifest.finished or self.jobs.exists() or (self.state / "problem.npz").exists())
 
     def clear(self) -> None:
         """Delete the run, and leave any file that its owner put beside it."""

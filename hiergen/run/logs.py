@@ -35,8 +35,7 @@ def details(folder: RunFolder, stage: Stage, job: Job) -> Iterator[str]:
     facts = {
         "State": f"{job.state}: {job.trouble}" if job.trouble else job.state,
         "Host": story.host or "none yet",
-        "Time": f"{story.seconds:.0f} s"
-        + (f", after {story.starts - 1} restarts" if story.starts > 1 else ""),
+        "Time": f"{story.seconds:.0f} s" + (f", after {story.starts - 1} restarts" if story.starts > 1 else ""),
         "Memory": f"{story.memory_mb} MB seen by HTCondor, {job.memory_mb} MB requested",
         "Submit": stage.submit_file(job.submission),
         "Log": stage.log,

@@ -38,11 +38,7 @@ class Progress:
         self._bar.advance(self._task, trees)
 
     def report(self, record: dict[str, Any]) -> None:
-        self.say(
-            "Generation {generation}: {evaluated:,} new trees, best fitness {best_fitness:.4f}".format(
-                **record
-            )
-        )
+        self.say("Generation {generation}: {evaluated:,} new trees, best fitness {best_fitness:.4f}".format(**record))
 
     def say(self, message: str) -> None:
         self._console.print(message)

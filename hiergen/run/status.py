@@ -71,19 +71,14 @@ def _jobs_by_state(stages: list[Stage]) -> Table:
 def _troubles(stages: list[Stage]) -> list[str]:
     jobs = [(stage, job) for stage in stages for job in stage.jobs.values() if job.trouble]
     jobs.sort(key=lambda pair: pair[1].state == "held")
-    return [
-        f"Job {job.story.id or job.name} of {stage.name}, {job.state}: {job.trouble}" for stage, job in jobs
-    ]
+    return [f"Job {job.story.id or job.name} of {stage.name}, {job.state}: {job.trouble}" for stage, job in jobs]
 
 
 def _is_stuck(stage: Stage) -> bool:
     """Only then is the pool itself asked anything."""
     stories = [job.story for job in stage.jobs.values()]
     last_news = max((story.since for story in stories), default=0)
-    return (
-        any(job.state == "waiting" for job in stage.jobs.values())
-        and time.time() - last_news > _SUSPICIOUS_WAIT
-    )
+    return any(job.state == "waiting" for job in stage.jobs.values()) and time.time() - last_news > _SUSPICIOUS_WAIT
 
 
 def _table(headings: list[str], rows: list[list[str]]) -> Table:

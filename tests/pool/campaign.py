@@ -50,9 +50,7 @@ class Campaign:
             hold_seconds=3,
             result_seconds=1,
         )
-        self.coordinator = launch(
-            "evolve", *search, "--out", self.run, "--backend", self.backend, "--site", site
-        )
+        self.coordinator = launch("evolve", *search, "--out", self.run, "--backend", self.backend, "--site", site)
         try:
             wait_for(self._tend, seconds)
             finish(self.coordinator)

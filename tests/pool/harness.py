@@ -21,8 +21,7 @@ def write_data(folder, classes=8):
     centres = [[rng.gauss(0, 1) for _ in range(4)] for _ in range(classes)]
     for name in ("train", "valid", "test"):
         rows = [
-            f"{label} "
-            + " ".join(f"{index}:{rng.gauss(mean, 0.8):.3f}" for index, mean in enumerate(centre, 1))
+            f"{label} " + " ".join(f"{index}:{rng.gauss(mean, 0.8):.3f}" for index, mean in enumerate(centre, 1))
             for label, centre in enumerate(centres)
             for _ in range(10)
         ]

@@ -63,9 +63,7 @@ def test_holding_a_whole_throttled_cluster_does_not_stall_the_run(search, expect
     gate = f'case "$PWD" in *-0000) while [ ! -e {tmp_path}/gate ]; do sleep 0.1; done ;; esac'
     python = write_script(tmp_path / "python", gate)
     site = write_site(tmp_path / "site.toml", python=python, max_idle=1, hold_seconds=0, cpus=4)
-    coordinator = launch(
-        "evolve", *search, "--out", run, "--backend", "condor", "--batch", "2", "--site", site
-    )
+    coordinator = launch("evolve", *search, "--out", run, "--backend", "condor", "--batch", "2", "--site", site)
     job = wait_for(lambda: next((job for _, job in jobs_of(run)[1:] if job.state == "running"), None))
     condor = schedd.bindings()
     condor.Schedd().act(condor.JobAction.Hold, [job.story.id.partition(".")[0]])
@@ -96,9 +94,7 @@ def test_cancel_removes_only_its_own_jobs_and_leaves_the_run_resumable(gated, ex
 def test_retries_are_bounded_and_the_cause_is_kept(backend, search, expected, run, tmp_path):
     python = write_script(tmp_path / "python", "echo the disk is on fire >&2; exit 7")
     site = write_site(tmp_path / "site.toml", python=python, retries=1, transfer=True)
-    hiergen(
-        "evolve", *search, "--out", run, "--backend", backend, "--site", site, succeeds=backend == "dagman"
-    )
+    hiergen("evolve", *search, "--out", run, "--backend", backend, "--site", site, succeeds=backend == "dagman")
     wait_for_end(run)
     status = hiergen("status", run)
     assert "failed after 2 attempts: it exited with code 7: the disk is on fire" in status
@@ -123,9 +119,7 @@ def test_the_check_says_what_to_change(tmp_path):
         "could not be submitted": {"extra": ["request_cpus = ((("]},
     }
     checks = {
-        words: launch(
-            "pool", "check", "--site", write_site(tmp_path / f"{number}.toml", **site), cwd=tmp_path
-        )
+        words: launch("pool", "check", "--site", write_site(tmp_path / f"{number}.toml", **site), cwd=tmp_path)
         for number, (words, site) in enumerate(advice.items())
     }
     for words, check in checks.items():

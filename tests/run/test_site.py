@@ -18,9 +18,7 @@ def test_profiles_assume_no_shared_disk(name):
 
 
 def test_a_file_refines_a_profile_and_its_paths_are_its_own(tmp_path):
-    site = site_from(
-        tmp_path, '\ufeff[site]\nprofile = "ospool"\ncontainer_image = "w.sif"\nextra = ["+A = 1"]'
-    )
+    site = site_from(tmp_path, '\ufeff[site]\nprofile = "ospool"\ncontainer_image = "w.sif"\nextra = ["+A = 1"]')
     assert site.extra == (*read_site("ospool").extra, "+A = 1")
     assert site.container_image == str(tmp_path / "w.sif")
 

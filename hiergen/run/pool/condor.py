@@ -72,9 +72,7 @@ class Follower:
     def _audit(self, why: str = "it left the queue without a trace") -> None:
         """A cluster that has no jobs and has stopped creating them, as after a hold, is as good as gone."""
         ads = schedd.query(self._ours, ["HiergenSubmission", "ProcId", "JobMaterializePaused"])
-        queued = {
-            ad["HiergenSubmission"] for ad in ads if "ProcId" in ad or not ad.get("JobMaterializePaused")
-        }
+        queued = {ad["HiergenSubmission"] for ad in ads if "ProcId" in ad or not ad.get("JobMaterializePaused")}
         for stalled in {ad["HiergenSubmission"] for ad in ads} - queued:
             schedd.remove(f"{self._ours} && HiergenSubmission == {stalled}")
         self._supervisor.write_off(queued, why)

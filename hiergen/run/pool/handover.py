@@ -34,9 +34,7 @@ def take_over(folder: RunFolder, execution: Execution) -> bool:
     before = Execution(**folder.manifest.execution)
     if before.backend == "dagman" and folder.dag.exists() and schedd.has_pool() and dagman.is_queued(folder):
         if execution != before:
-            raise HiergenError(
-                "DAGMan is still working on this run; `hiergen cancel` it to change how it runs"
-            )
+            raise HiergenError("DAGMan is still working on this run; `hiergen cancel` it to change how it runs")
         return False
     if execution.backend != "condor" or execution != before:  # otherwise the jobs are adopted
         withdraw(folder)

@@ -50,17 +50,13 @@ class Story:
             case "JOB_EVICTED" | "JOB_RECONNECT_FAILED" | "SHADOW_EXCEPTION" if self.state == "running":
                 self._enter("waiting", event)
             case "JOB_HELD":
-                self._hold(
-                    event.get("HoldReasonCode"), event.get("HoldReasonSubCode"), event.get("HoldReason")
-                )
+                self._hold(event.get("HoldReasonCode"), event.get("HoldReasonSubCode"), event.get("HoldReason"))
                 self._enter("held", event)
             case "JOB_RELEASED":
                 self.trouble, self.out_of_memory = None, False
                 self._enter("waiting", event)
             case "JOB_ABORTED":
-                self.trouble = self.trouble or _explained(
-                    "it was removed from the queue", event.get("Reason")
-                )
+                self.trouble = self.trouble or _explained("it was removed from the queue", event.get("Reason"))
                 self._enter("ended", event)
             case "JOB_TERMINATED":
                 self._terminate(event.get("ReturnValue"), event.get("TerminatedBySignal"))

@@ -32,9 +32,7 @@ class PersonalPool:
 
     def start(self, slots: int | None = None) -> None:
         if set(str(self.home)) & set("$, \n"):
-            raise HiergenError(
-                f"{self.home}: HTCondor cannot live in this path; set HIERGEN_POOL to a plain one"
-            )
+            raise HiergenError(f"{self.home}: HTCondor cannot live in this path; set HIERGEN_POOL to a plain one")
         release = _installed_release() or _obtained_release()
         self._configure(release, slots)
         self._issue_token(release)
@@ -48,10 +46,7 @@ class PersonalPool:
                 stderr=output,
                 start_new_session=True,
             )
-        if (
-            not _wait_for(lambda: master.poll() is not None or self._is_ready(release))
-            or master.poll() is not None
-        ):
+        if not _wait_for(lambda: master.poll() is not None or self._is_ready(release)) or master.poll() is not None:
             master.send_signal(signal.SIGQUIT)
             raise HiergenError(f"the pool did not start; see {self.home / 'log'}")
 
@@ -66,9 +61,7 @@ class PersonalPool:
         if not self.is_running():
             return "The personal pool is stopped."
         release = _installed_release() or _obtained_release()
-        slots = self._tool(
-            release, "condor_status", "-constraint", "PartitionableSlot", "-af", "TotalSlotCpus"
-        )
+        slots = self._tool(release, "condor_status", "-constraint", "PartitionableSlot", "-af", "TotalSlotCpus")
         jobs = self._tool(release, "condor_q", "-af", "ClusterId").stdout.split()
         return (
             f"The personal pool is running. Slots: {slots.stdout.strip()}. Jobs in the queue: {len(jobs)}.\n"

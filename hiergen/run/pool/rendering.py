@@ -28,18 +28,14 @@ class Needs:
     disk_mb: int
 
 
-def write_submission(
-    stage: Stage, jobs: list[Job], needs: Needs, site: Site, tag: str, for_dag: bool
-) -> Path:
+def write_submission(stage: Stage, jobs: list[Job], needs: Needs, site: Site, tag: str, for_dag: bool) -> Path:
     """The job script, and one submit file for these jobs."""
     submission = jobs[0].submission
     # The schedd expands the folder's name again when it creates jobs late, and would misread a dollar sign.
     throttled = not for_dag and "$" not in str(stage.path)
     values = {"stage": stage.name, "submission": submission, "jobs": jobs, "needs": needs, "tag": tag}
     render("job.sh", stage.path / "job.sh", site, **values)
-    return render(
-        "job.sub", stage.submit_file(submission), site, for_dag=for_dag, throttled=throttled, **values
-    )
+    return render("job.sub", stage.submit_file(submission), site, for_dag=for_dag, throttled=throttled, **values)
 
 
 def render(template: str, path: Path, site: Site, **values: Any) -> Path:
@@ -52,9 +48,7 @@ def render(template: str, path: Path, site: Site, **values: Any) -> Path:
     )
     environment.filters |= {"shell": shlex.quote, "literal": lambda text: text.replace("$", "$(DOLLAR)")}
     try:
-        write_text(
-            path, environment.get_template(f"{template}.j2").render(site=site, version=version(), **values)
-        )
+        write_text(path, environment.get_template(f"{template}.j2").render(site=site, version=version(), **values))
     except jinja2.TemplateError as error:
         raise InputError(f"template {template}.j2: {error}") from None
     if path.suffix == ".sh":

@@ -39,9 +39,7 @@ def has_pool() -> bool:
 
 def check_reachable() -> None:
     if not has_pool():
-        raise ScheddError(
-            "no HTCondor pool was found; log in to an access point, or run `hiergen pool start`"
-        )
+        raise ScheddError("no HTCondor pool was found; log in to an access point, or run `hiergen pool start`")
     query("false", ["ClusterId"], patience=20)
 
 
@@ -71,9 +69,7 @@ def submit(description: Any, folder: Path, credentials: bool) -> int:
         return _ask(send, patience=0)
 
 
-def query(
-    constraint: str, attributes: list[str], patience: float = RESTART_SECONDS, limit: int = -1
-) -> list[Any]:
+def query(constraint: str, attributes: list[str], patience: float = RESTART_SECONDS, limit: int = -1) -> list[Any]:
     """Jobs, and also clusters whose jobs the schedd has yet to create."""
     options = bindings().QueryOpt.IncludeClusterAd if attributes else bindings().QueryOpt.Default
     return _ask(lambda schedd: schedd.query(constraint, attributes, limit=limit, opts=options), patience)

@@ -52,10 +52,8 @@ def batch_sizes(trees: int, execution: Execution, pace: Pace | None) -> list[int
     return [(trees + job) // jobs for job in range(jobs)]
 
 
-def estimate_needs(
-    study: Study, site: Site, inputs: list[str], input_bytes: int, pace: Pace | None = None
-) -> Needs:
-    """From the data, and from what jobs have used. A job that outgrows its memory is tried again with twice as much."""
+def estimate_needs(study: Study, site: Site, inputs: list[str], input_bytes: int, pace: Pace | None = None) -> Needs:
+    """From the data, and from what jobs have used. A job that outgrows it is tried again with more."""
     parts = [rows for rows in (study.train, study.valid, study.test) if rows is not None]
     features = sum(_size(view) for rows in parts for view in rows.views.values()) / _MB
     rows = sum(map(len, parts))

@@ -34,9 +34,7 @@ class Stage:
         return stages
 
     def save(self) -> None:
-        jobs = [
-            {key: value for key, value in vars(job).items() if key != "story"} for job in self.jobs.values()
-        ]
+        jobs = [{key: value for key, value in vars(job).items() if key != "story"} for job in self.jobs.values()]
         write_text(self.path / _LEDGER, json.dumps({"sizes": self.sizes, "jobs": jobs}))
 
     def task_file(self, task: int) -> Path:
@@ -75,9 +73,7 @@ class Stage:
 
 def stage_folders(jobs: Path) -> list[Path]:
     """In the order that they ran."""
-    generations = sorted(
-        jobs.glob("generation-*"), key=lambda path: (generation_of(path), "pilot" not in path.name)
-    )
+    generations = sorted(jobs.glob("generation-*"), key=lambda path: (generation_of(path), "pilot" not in path.name))
     return [path for path in (jobs / "prepare", *generations, jobs / "conclude") if path.is_dir()]
 
 

@@ -96,9 +96,7 @@ class Supervisor:
 
     def _is_overdue(self, job: Job) -> bool:
         """A network disk may show a file some time after the job that wrote it has ended."""
-        return time.monotonic() >= self._due.setdefault(
-            job.name, time.monotonic() + self._site.result_seconds
-        )
+        return time.monotonic() >= self._due.setdefault(job.name, time.monotonic() + self._site.result_seconds)
 
     def _fail(self, job: Job, why: str) -> None:
         last_words = self.stage.text(job, "err").rpartition("\n")[2] if job.story.exit_code else ""
