@@ -36,11 +36,7 @@ def sent_home(problem: Problem, seed: int) -> int:
     assert true
     homes, sizes = true.parents[: len(true.classes)], np.bincount(problem.train.labels)
     families = Counter(homes)
-    eligible = [
-        leaf
-        for leaf, home in enumerate(homes)
-        if families[home] > 2 and sizes[leaf] > 4 and home != true.root
-    ]
+    eligible = [leaf for leaf, home in enumerate(homes) if families[home] > 2 and sizes[leaf] > 4 and home != true.root]
     moved, parents = random.choice(eligible, MOVED, replace=False).tolist(), list(true.parents)
     for leaf in moved:
         parents[leaf] = random.choice(
@@ -49,10 +45,7 @@ def sent_home(problem: Problem, seed: int) -> int:
     spoilt = Hierarchy.from_parents(parents, true.classes)
     moves, _ = suggest(problem, spoilt, thread_count(None))
     stayed = {leaf: home for leaf, home in enumerate(homes) if leaf not in moved}
-    return sum(
-        move.leaf in moved and homes[move.leaf] in map(stayed.get, spoilt.children[move.host])
-        for move in moves
-    )
+    return sum(move.leaf in moved and homes[move.leaf] in map(stayed.get, spoilt.children[move.host]) for move in moves)
 
 
 if __name__ == "__main__":

@@ -26,18 +26,13 @@ def main() -> None:
         svm, numbers, texts = (Path(name) / file for file in ("rows.svm", "numbers.csv", "texts.csv"))
         rows = sparse.random(ROWS, 50_000, density=0.0015, rng=random, format="csr")
         dump_svmlight_file(rows, labels, str(svm))
-        pd.DataFrame(random.normal(size=(ROWS, 50)).round(5)).assign(label=labels).to_csv(
-            numbers, index=False
-        )
+        pd.DataFrame(random.normal(size=(ROWS, 50)).round(5)).assign(label=labels).to_csv(numbers, index=False)
         words = (random.zipf(1.3, (ROWS, 40)) % 50_000).tolist()
         sentences = [" ".join(f"word{word}" for word in row) for row in words]
         pd.DataFrame({"text": sentences, "label": labels}).to_csv(texts, index=False)
 
         _compare(
-            "LIBSVM, 75 features a row",
-            "scikit-learn",
-            lambda: load_svmlight_file(svm),
-            lambda: read_dataset(svm),
+            "LIBSVM, 75 features a row", "scikit-learn", lambda: load_svmlight_file(svm), lambda: read_dataset(svm)
         )
         _compare(
             "CSV of 50 numbers, to a matrix",

@@ -13,14 +13,13 @@ from hiergen import spreadsheet
 from hiergen.cli.multilabel import read_costs
 from hiergen.cli.options import reading_options
 from hiergen.cli.runs import Run
-from hiergen.cli.search import Preset, Recipe, Svm, Train
+from hiergen.cli.search import Cost, Gamma, KernelName, Preset, Recipe, Svm, Train
 from hiergen.errors import InputError
 
 ModelPath = Annotated[Path, Argument(metavar="MODEL", help="A model file, or a finished run.")]
 Threads = Annotated[int | None, Option("--jobs", metavar="N", help="Threads; by default one a core.")]
 CostsOption = Annotated[
-    str | None,
-    Option(metavar="unit|normalised|FILE", help="The costs of H-loss.", rich_help_panel="Multilabel"),
+    str | None, Option(metavar="unit|normalised|FILE", help="The costs of H-loss.", rich_help_panel="Multilabel")
 ]
 
 
@@ -34,9 +33,7 @@ def register(app: typer.Typer) -> None:
 def fit(
     train: Train,
     out: Annotated[Path, Option(metavar="MODEL", help="The model file to write.")],
-    taxonomy: Annotated[
-        Path | None, Option(metavar="FILE", help="By default, the one that TRAIN spells out.")
-    ] = None,
+    taxonomy: Annotated[Path | None, Option(metavar="FILE", help="By default, the one that TRAIN spells out.")] = None,
     method: Annotated[
         Literal["topdown", "hsvm", "bsvm", "hrls"] | None,
         Option(help="By default topdown, or bsvm if rows have several labels."),
@@ -44,6 +41,12 @@ def fit(
     preset: Preset = "default",
     svm: Svm = None,
     features: Recipe = None,
+    kernel: KernelName = None,
+    cost: Cost = None,
+    gamma: Gamma = None,
+    beam: Annotated[
+        int | None, Option(metavar="N", help="Keep N nodes a level; 1 is greedy.", rich_help_panel="Learning")
+    ] = None,
     published: Annotated[
         bool, Option("--published", help="B-SVM as its authors ran it.", rich_help_panel="Multilabel")
     ] = False,
@@ -63,13 +66,16 @@ def fit(
     from hiergen.search.settings import Settings
 
     _check_writable(out)
-    options, settings = ReadOptions(**reading), Settings(preset, svm, seed=seed)
+    options = ReadOptions(**reading)
+    settings = Settings(preset, svm, kernel=kernel, cost=cost, gamma=gamma, beam=beam, seed=seed)
     rows = read_dataset(train, options, read_taxonomy(taxonomy, options.encoding) if taxonomy else None)
     if (method := method or ("bsvm" if rows.is_multilabel else "topdown")) == "topdown":
         if published or selective or costs:
             raise InputError("--published, --selective and --costs are for --method bsvm or hrls")
         model = fit_top_down(rows, settings, features, thread_count(jobs))
     else:
+        if beam:
+            raise InputError("--beam is for --method topdown")
         choices = {
             "method": method,
             "published": published,
@@ -79,28 +85,20 @@ def fit(
         model = fit_multilabel(rows, settings, choices, features, thread_count(jobs))
     model.save(out)
     kind = getattr(model.classifier, "description", "top-down classifier")
-    print(
-        *model.features.describe(), f"{kind}, from {len(rows):,} rows: {out}", sep="\n", file=_utf8_output()
-    )
+    print(*model.features.describe(), f"{kind}, from {len(rows):,} rows: {out}", sep="\n", file=_utf8_output())
 
 
 def predict(
     model: ModelPath,
-    data: Annotated[
-        Path, Argument(metavar="DATA", help="Rows like the training rows; labels are not needed.")
-    ],
+    data: Annotated[Path, Argument(metavar="DATA", help="Rows like the training rows; labels are not needed.")],
     top: Annotated[
         int | None, Option(min=1, metavar="K", help="Add the K likeliest labels, with probabilities.")
     ] = None,
-    explain: Annotated[
-        bool, Option("--explain", help="Add the path, with the confidence at each node.")
-    ] = False,
+    explain: Annotated[bool, Option("--explain", help="Add the path, with the confidence at each node.")] = False,
     min_confidence: Annotated[
         float | None, Option(min=0, max=1, metavar="P", help="Stop at the last node that is this probable.")
     ] = None,
-    keep: Annotated[
-        list[str] | None, Option(metavar="COLUMN", help="Copy this column, such as an id.")
-    ] = None,
+    keep: Annotated[list[str] | None, Option(metavar="COLUMN", help="Copy this column, such as an id.")] = None,
     for_spreadsheet: Annotated[
         bool, Option("--spreadsheet", help="Put an apostrophe before text that looks like a formula.")
     ] = False,
@@ -144,17 +142,13 @@ def evaluate(
     loaded = Model.load(model)
     rows = read_like(data, loaded.reading.for_another_file(**reading), loaded.taxonomy)
     figures = evaluation.evaluate(loaded, rows, read_costs(costs) if costs else None, thread_count(jobs))
-    print(
-        json.dumps(figures, indent=2) if as_json else "\n".join(evaluation.lines(figures)),
-        file=_utf8_output(),
-    )
+    print(json.dumps(figures, indent=2) if as_json else "\n".join(evaluation.lines(figures)), file=_utf8_output())
 
 
 def export(
     model: ModelPath,
     notation: Annotated[
-        Literal["table", "paths", "json", "newick", "notation", "dot"],
-        Option("--format", help="How to write it."),
+        Literal["table", "paths", "json", "newick", "notation", "dot"], Option("--format", help="How to write it.")
     ] = "table",
 ) -> None:
     """Print the best tree as a taxonomy, with a readable name for each group."""

@@ -13,9 +13,7 @@ def _option(kind: Any, text: str, metavar: str | None = None, *names: str) -> An
 
 
 _OPTIONS = {
-    "label": _option(
-        list[str], "The label column. Repeat it for one column a level, from the top.", "COLUMN"
-    ),
+    "label": _option(list[str], "The label column. Repeat it for one column a level, from the top.", "COLUMN"),
     "text": _option(list[str], "A column to read as text. May be repeated.", "COLUMN"),
     "numeric": _option(list[str], "A column to read as numbers. May be repeated.", "COLUMN"),
     "categorical": _option(list[str], "A column to read as categories. May be repeated.", "COLUMN"),

@@ -30,9 +30,7 @@ class Role(StrEnum):
 _ID_NAME = re.compile(r"(?i:(.*[\W_])?(id|uuid|key|no|nr|#)\.?|index|idx|row|unnamed: \d+)|.*[a-z]I[dD]")
 _LEVEL_NAME = re.compile(r"label|class|categ|level|parent|target|domain|^l\d$", re.IGNORECASE)
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}"
-_DATE = re.compile(
-    rf"(\d{{1,4}}[-/. ]+(\d\d?|{_MONTH})|{_MONTH}\.? \d\d?)[-/., ]+\d{{2,4}}([t ][\d:.+z apm-]+)?"
-)
+_DATE = re.compile(rf"(\d{{1,4}}[-/. ]+(\d\d?|{_MONTH})|{_MONTH}\.? \d\d?)[-/., ]+\d{{2,4}}([t ][\d:.+z apm-]+)?")
 _WORD = re.compile(r"(?<!\S)[^\W\d]{2,}(?![\w@-]*[\d@])|[\u3040-\u9fff]")
 _TEXT_NAMES = {"text", "title", "subject", "body", "description"}
 _FLAGS = {"true", "false", "yes", "no", "y", "n", "t", "f", ""}
@@ -55,9 +53,7 @@ def column_roles(dataset: Dataset) -> dict[str, Role]:
 
 
 def categories(dataset: Dataset, column: str) -> list[str]:
-    return [
-        unicodedata.normalize("NFKC", cell).strip().rstrip(".").casefold() for cell in dataset.texts(column)
-    ]
+    return [unicodedata.normalize("NFKC", cell).strip().rstrip(".").casefold() for cell in dataset.texts(column)]
 
 
 def _role(name: str, dataset: Dataset, classes: Array) -> Role:
@@ -76,9 +72,7 @@ def _is_prose(sample: Any) -> bool:
     """Long cells that seldom repeat. This spares parsing them as numbers."""
     if sample.type != pa.string() or (pc.mean(pc.binary_length(sample)).as_py() or 0) < 100:
         return False
-    return bool(
-        len(pc.unique(sample)) * 2 > len(sample) and pc.mean(pc.count_substring(sample, " ")).as_py() > 5
-    )
+    return bool(len(pc.unique(sample)) * 2 > len(sample) and pc.mean(pc.count_substring(sample, " ")).as_py() > 5)
 
 
 def _is_numeric(column: Any, values: Array) -> bool:

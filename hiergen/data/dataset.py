@@ -108,9 +108,5 @@ class Dataset:
 def _deepest(labels: tuple[str, ...], taxonomy: Taxonomy) -> tuple[str, ...]:
     nodes = {label: taxonomy.find(label) for label in labels}
     implied = {above for node in nodes.values() if node is not None for above in taxonomy.path(node)[:-1]}
-    kept = (
-        label if node is None else taxonomy.names[node]
-        for label, node in nodes.items()
-        if node not in implied
-    )
+    kept = (label if node is None else taxonomy.names[node] for label, node in nodes.items() if node not in implied)
     return tuple(dict.fromkeys(kept))

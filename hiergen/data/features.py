@@ -118,9 +118,7 @@ def fit_features(dataset: Dataset, recipe: str) -> Features:
     if recipe not in RECIPES:
         raise InputError(f"the recipe {recipe!r} is not one of {', '.join(RECIPES)}")
     roles = columns.column_roles(dataset) if dataset.is_table else {}
-    blocks = tuple(
-        _table_blocks(dataset, roles, recipe) if dataset.is_table else [_matrix_block(dataset, recipe)]
-    )
+    blocks = tuple(_table_blocks(dataset, roles, recipe) if dataset.is_table else [_matrix_block(dataset, recipe)])
     features = Features(recipe, blocks, {name: str(role) for name, role in roles.items()})
     if not any(features.names):
         causes = "".join(f"; {line}" for line in features.describe()[1:])
@@ -140,9 +138,7 @@ def _numeric_recipes(values: Matrix) -> tuple[str, ...]:
 
 def _matrix_block(dataset: Dataset, recipe: str) -> Block:
     rows = dataset.inputs
-    source = (
-        Ids(np.unique(rows.indices), recipe == "raw") if sparse.issparse(rows) else Vectors(rows.shape[1])
-    )
+    source = Ids(np.unique(rows.indices), recipe == "raw") if sparse.issparse(rows) else Vectors(rows.shape[1])
     return Block(source, _scaling(source(dataset), recipe) if len(source.names) else ())
 
 
@@ -157,9 +153,7 @@ def _table_blocks(dataset: Dataset, roles: dict[str, Role], recipe: str) -> Iter
         steps = _scaling(values, "normal" if beside_text else recipe)
         yield Block(source, steps, _BESIDE_TEXT / len(numeric) ** 0.5 if beside_text else 1)
     for name in verbal:
-        yield Block(
-            Categories.fit(dataset, name), (), _BESIDE_TEXT / len(verbal) ** 0.5 if beside_text else 1
-        )
+        yield Block(Categories.fit(dataset, name), (), _BESIDE_TEXT / len(verbal) ** 0.5 if beside_text else 1)
 
 
 def _text_blocks(dataset: Dataset, column: str, recipe: str) -> Iterator[Block]:

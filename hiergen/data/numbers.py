@@ -23,10 +23,7 @@ def decimal_mark(dataset: Dataset) -> str:
     """The mark under which more of a table's cells are numbers."""
     if not dataset.is_table:
         return "."
-    options, sample = (
-        dataset.options,
-        dataset.inputs.slice(0, 1 + _SAMPLE_CELLS // dataset.inputs.num_columns),
-    )
+    options, sample = (dataset.options, dataset.inputs.slice(0, 1 + _SAMPLE_CELLS // dataset.inputs.num_columns))
     others = set(map(column_key, ("text", *options.text, *options.categorical, *options.ignore)))
     columns = (sample[name] for name in sample.column_names if column_key(name) not in others)
     cells = _stacked([column for column in columns if column.type == pa.string()])

@@ -131,9 +131,7 @@ def _settled(dataset: Dataset) -> Dataset:
 def _no_label_column(dataset: Dataset) -> InputError:
     if not dataset.is_table:
         beside = arrays.labels_path(Path(dataset.source)).name
-        return InputError(
-            f"{dataset.source}: has no labels; put one a line in {beside}, or an array y in an .npz"
-        )
+        return InputError(f"{dataset.source}: has no labels; put one a line in {beside}, or an array y in an .npz")
     names = dataset.inputs.column_names
     present = set(map(column_key, names))
     wanted = next((name for name in dataset.options.label if column_key(name) not in present), "label")

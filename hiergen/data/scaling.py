@@ -27,9 +27,7 @@ class TfIdf:
     @classmethod
     def fit(cls, counts: Matrix) -> Self:
         counts = sparse.csr_array(counts)
-        return cls.of(
-            np.bincount(counts.indices[counts.data > 0], minlength=counts.shape[1]), counts.shape[0]
-        )
+        return cls.of(np.bincount(counts.indices[counts.data > 0], minlength=counts.shape[1]), counts.shape[0])
 
     @classmethod
     def of(cls, rows_with: Array, rows: int) -> Self:

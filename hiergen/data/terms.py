@@ -58,17 +58,13 @@ def _count(texts: list[str], kind: str) -> Matrix:
     codes = np.frombuffer("".join(texts).encode("utf-32-le", "replace"), np.uint32)
     bounds = np.cumsum([0, *map(len, texts)])
     is_letter = _letters()[np.minimum(codes, 0xFFFF)]
-    ids, starts = (
-        _letter_terms(codes, is_letter) if kind == "letters" else _word_terms(codes, is_letter, kind)
-    )
+    ids, starts = _letter_terms(codes, is_letter) if kind == "letters" else _word_terms(codes, is_letter, kind)
     if kind == "pairs":
         rows = np.searchsorted(bounds, starts, side="right")
         within = rows[:-1] == rows[1:]
         ids, starts = (_mixed(ids[:-1]) + ids[1:])[within], starts[:-1][within]
     columns = (_mixed(ids) % np.uint64(ID_LIMIT)).astype(np.int64)
-    counts = sparse.csr_array(
-        (np.ones(len(ids)), columns, np.searchsorted(starts, bounds)), (len(texts), ID_LIMIT)
-    )
+    counts = sparse.csr_array((np.ones(len(ids)), columns, np.searchsorted(starts, bounds)), (len(texts), ID_LIMIT))
     counts.sum_duplicates()
     return counts
 
@@ -105,9 +101,7 @@ def _mixed(ids: Array) -> Array:
 
 @cache
 def _powers(bits: int) -> tuple[Array, Array]:
-    powers, inverses = (
-        np.full(2**bits, base, np.uint64).cumprod() for base in (_BASE, pow(_BASE, -1, 2**64))
-    )
+    powers, inverses = (np.full(2**bits, base, np.uint64).cumprod() for base in (_BASE, pow(_BASE, -1, 2**64)))
     return powers, inverses
 
 

@@ -17,7 +17,5 @@ def line_chart(values: Sequence[float]) -> Chart:
     low, high, step = min(values), max(values), WIDTH / max(len(values) - 1, 1)
     heights = [(high - value) / (high - low) if high > low else 0.5 for value in values]
     return Chart(
-        [(round(place * step, 1), round(height * HEIGHT, 1)) for place, height in enumerate(heights)],
-        low,
-        high,
+        [(round(place * step, 1), round(height * HEIGHT, 1)) for place, height in enumerate(heights)], low, high
     )

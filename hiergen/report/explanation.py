@@ -29,10 +29,7 @@ class Explainer:
         """For each row, the nodes down to its most probable class, each with its confidence."""
         confidences = probabilities @ self._under
         paths = (self._paths[leaf] for leaf in probabilities.argmax(axis=1))
-        return [
-            dict(zip(path, own[path].tolist(), strict=True))
-            for path, own in zip(paths, confidences, strict=True)
-        ]
+        return [dict(zip(path, own[path].tolist(), strict=True)) for path, own in zip(paths, confidences, strict=True)]
 
     def path(self, steps: dict[int, float]) -> str:
         return " > ".join(f"{self._titles[node]} ({confidence:.2f})" for node, confidence in steps.items())

@@ -27,9 +27,7 @@ def name_nodes(
     for node in tree.inner_nodes[:-1]:
         leaves = tree.leaves(node)
         shared = Counter(category for leaf in leaves for category in reversed(paths[leaf]))
-        overlap = {
-            each: count / (sizes[each] + len(leaves) - count) for each, count in shared.items() if count > 1
-        }
+        overlap = {each: count / (sizes[each] + len(leaves) - count) for each, count in shared.items() if count > 1}
         nearest = max(overlap, key=overlap.__getitem__, default=None)
         if taxonomy and nearest is not None and overlap[nearest] == 1:
             names.append(taxonomy.titles[nearest])
@@ -39,18 +37,14 @@ def name_nodes(
         )
         is_mostly_inside = nearest is not None and shared[nearest] * 3 >= len(leaves) * 2
         names.append(
-            f"{taxonomy.titles[nearest]}: {hint}"
-            if taxonomy and nearest is not None and is_mostly_inside
-            else hint
+            f"{taxonomy.titles[nearest]}: {hint}" if taxonomy and nearest is not None and is_mostly_inside else hint
         )
     return _distinct([*names, ROOT])
 
 
 def _telling_words(train: Examples, words: Sequence[str]) -> Callable[[list[int]], str]:
     """Words that many of a group's classes use, and other classes do not."""
-    columns = np.array(
-        [place for place, word in enumerate(words) if len(word) > 2 and not word.isdigit()], int
-    )
+    columns = np.array([place for place, word in enumerate(words) if len(word) > 2 and not word.isdigit()], int)
     usage = sparse.csr_array(class_means(train.x, train.labels))[:, columns].sqrt()
     overall = usage.mean(axis=0)
 
@@ -58,9 +52,7 @@ def _telling_words(train: Examples, words: Sequence[str]) -> Callable[[list[int]
         own = usage[leaves].sum(axis=0) / len(leaves)
         used = np.flatnonzero(own > 1.1 * overall)
         surprise = own[used] * np.log(own[used] / overall[used])
-        return ", ".join(
-            words[column] for column in columns[used[np.argsort(-surprise, kind="stable")[:_HINTS]]]
-        )
+        return ", ".join(words[column] for column in columns[used[np.argsort(-surprise, kind="stable")[:_HINTS]]])
 
     return telling
 

@@ -42,8 +42,7 @@ def write_report(path: Path, findings: Findings | None = None) -> Path:
     if findings.given:
         lines = [_MOVE_COLUMNS, *(move.values() for move in moves)]
         write_text(
-            path / "audit.csv",
-            "\N{BYTE ORDER MARK}" * (not "".join(given_names).isascii()) + spreadsheet.to_csv(lines),
+            path / "audit.csv", "\N{BYTE ORDER MARK}" * (not "".join(given_names).isascii()) + spreadsheet.to_csv(lines)
         )
     given = list(_nodes(findings.given, given_names)) if findings.given else []
     records = folder.records
@@ -130,9 +129,5 @@ def _jobs(folder: RunFolder) -> Iterator[Line]:
                 "output": stage.file(job, "out"),
                 "error": stage.file(job, "err"),
             }
-            links = {
-                kind: file.relative_to(folder.path).as_posix()
-                for kind, file in files.items()
-                if file.exists()
-            }
+            links = {kind: file.relative_to(folder.path).as_posix() for kind, file in files.items() if file.exists()}
             yield {"stage": stage.name, "trees": stage.sizes[job.task], "job": job, "links": links}

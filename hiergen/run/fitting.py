@@ -25,12 +25,12 @@ def fit_multilabel(
     """`choices` are fields of the multilabel Options."""
     labels = train.labels or []
     taxonomy = train.taxonomy or Taxonomy.from_edges((None, name) for row in labels for name in row)
-    candidates = [
-        fit_features(train, name) for name in ([recipe] if recipe else candidate_recipes(settings, train))
-    ]
+    candidates = [fit_features(train, name) for name in ([recipe] if recipe else candidate_recipes(settings, train))]
     is_fixed = settings.is_paper or settings.svm is not None
     svm = SvmOptions.parse(settings.svm or "", candidates[0].width) if is_fixed else None
-    options = training.Options(**choices, svm=svm, seed=settings.seed)
+    options = training.Options(
+        **choices, svm=svm, kernel=settings.kernel, cost=settings.cost, gamma=settings.gamma, seed=settings.seed
+    )
     chosen, classifier = training.train(
         [each.transform(train) for each in candidates], labels, taxonomy, options, threads
     )

@@ -91,11 +91,7 @@ def suggest(problem: Problem, given: Hierarchy, threads: int) -> tuple[tuple[Mov
         return (), None
     evaluator = problem.evaluator(threads)
     before = evaluator.rows(given)
-    weights = (
-        None
-        if problem.study.settings.is_paper
-        else calibration.row_weights(problem.train.labels[problem.sample])
-    )
+    weights = None if problem.study.settings.is_paper else calibration.row_weights(problem.train.labels[problem.sample])
     if weights is not None and not weights.any():
         return (), None
 

@@ -11,7 +11,7 @@ from typing import Any
 from hiergen.errors import InputError
 from hiergen.spreadsheet import as_typed
 from hiergen.tree.hierarchy import NO_PARENT, Hierarchy
-from hiergen.tree.taxonomy import Taxonomy, path_separator
+from hiergen.tree.taxonomy import Taxonomy, path_separator, plain
 
 _NEWICK = re.compile(r"\[[^\]]*\]|:[^,();\[]*|'(?:[^']|'')*'|[(),]|[^\s,():;\[][^,():;\[]*")
 _PARENT = re.compile(r"parent([ _]?(id|name|label|category))?")
@@ -43,14 +43,12 @@ def parse(text: str) -> Taxonomy:
 
 def from_grid(grid: Sequence[Sequence[str]]) -> Taxonomy:
     """From a parent-child table, or from one path a row."""
-    rows = [[as_typed(cell.strip()) for cell in row] for row in grid if any(map(str.strip, row))]
+    rows = [[as_typed(plain(cell)) for cell in row] for row in grid if any(map(str.strip, row))]
     for place, row in enumerate(rows[:_HEAD_ROWS]):
         if columns := _edge_columns(row):
             return _from_table([[*below, *[""] * len(row)] for below in rows[place + 1 :]], *columns)
         if levels := _level_columns(row):
-            return _from_rows(
-                [[(below + [""] * len(row))[at] for at in levels] for below in rows[place + 1 :]]
-            )
+            return _from_rows([[(below + [""] * len(row))[at] for at in levels] for below in rows[place + 1 :]])
     return _from_rows(rows[1:] if rows and all(map(_HEADING.fullmatch, rows[0])) else rows)
 
 
@@ -60,9 +58,7 @@ def _is_header(row: Sequence[str]) -> bool:
 
 def _level_columns(header: Sequence[str]) -> list[int]:
     """The places of columns such as "level 1" and "level 2", from the top down."""
-    levels = sorted(
-        (int(found[1]), at) for at, cell in enumerate(header) if (found := _LEVEL.fullmatch(cell.strip()))
-    )
+    levels = sorted((int(found[1]), at) for at, cell in enumerate(header) if (found := _LEVEL.fullmatch(cell.strip())))
     return [at for _, at in levels] if len(levels) > 1 else []
 
 
@@ -110,9 +106,7 @@ def _are_edges(pairs: Sequence[Sequence[str]]) -> bool:
 
 def _cells(lines: list[str]) -> list[list[str]]:
     """Each line cut at the likeliest delimiter. Paths stay whole, but lose any quotation marks."""
-    counts = Counter(
-        mark for line in lines for mark in ("\t", " > ", "/", "::", ">", ",", ";", "|") if mark in line
-    )
+    counts = Counter(mark for line in lines for mark in ("\t", " > ", "/", "::", ">", ",", ";", "|") if mark in line)
     likeliest = next((mark for mark in ("\t", " > ") if counts[mark]), None)
     mark = likeliest or max(",;|", key=counts.__getitem__)
     if not likeliest and counts[mark] < max(counts.values(), default=0):
@@ -153,9 +147,7 @@ def _json_edges(value: Any) -> list[tuple[str | None, str]]:
         return []
     if all(isinstance(parent, str | None) for parent in value.values()):
         return [(parent, child) for child, parent in value.items()]
-    if all(
-        isinstance(names, list) and all(isinstance(name, str) for name in names) for names in value.values()
-    ):
+    if all(isinstance(names, list) and all(isinstance(name, str) for name in names) for names in value.values()):
         edges = [(parent, child) for parent, children in value.items() for child in children]
         return list(edges) if _are_edges(edges) else []
     return []
@@ -201,8 +193,7 @@ def _from_parents(parents: list[int], titles: list[str]) -> Taxonomy:
     """A root without a title is left out. Other nodes are numbered where their title is missing or shared."""
     counts = Counter(titles)
     names = [
-        title if title and counts[title] == 1 else f"{title or 'group'} #{node}"
-        for node, title in enumerate(titles)
+        title if title and counts[title] == 1 else f"{title or 'group'} #{node}" for node, title in enumerate(titles)
     ]
     root = parents.index(NO_PARENT)
     tops = (NO_PARENT,) if titles[root] else (NO_PARENT, root)

@@ -86,12 +86,8 @@ def test_phrases_have_length_one():
 
 def test_numeric_recipes():
     random = np.random.default_rng(0)
-    dataset = Dataset(
-        np.column_stack([random.lognormal(size=999), random.normal(5, 9, 999), np.full(999, 0.1)])
-    )
-    standard, normal, plain = (
-        fit_features(dataset, recipe).transform(dataset) for recipe in recipes(dataset)
-    )
+    dataset = Dataset(np.column_stack([random.lognormal(size=999), random.normal(5, 9, 999), np.full(999, 0.1)]))
+    standard, normal, plain = (fit_features(dataset, recipe).transform(dataset) for recipe in recipes(dataset))
     assert np.allclose([standard.std(axis=0), normal.std(axis=0)], [1, 1, 0], atol=1e-4)
     assert abs(stats.skew(normal[:, 0])) < 0.5 < 3 < stats.skew(standard[:, 0])
     assert (np.argsort(normal[:, 0]) == np.argsort(standard[:, 0])).all()

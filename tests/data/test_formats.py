@@ -50,9 +50,7 @@ def test_distances_count_features_that_training_lacks(tmp_path_factory, seed, ze
     for name, part in (("train.svm", rows[:6]), ("test.svm", rows[6:])):
         dump_svmlight_file(part, np.arange(6), str(folder / name), zero_based=zero_based)
     train, test = read_dataset(folder / "train.svm"), read_dataset(folder / "test.svm")
-    assert np.allclose(
-        euclidean_distances(raw(train, test), raw(train)), euclidean_distances(rows[6:], rows[:6])
-    )
+    assert np.allclose(euclidean_distances(raw(train, test), raw(train)), euclidean_distances(rows[6:], rows[:6]))
 
 
 ARFF = """% about

@@ -6,19 +6,7 @@ import pytest
 from hiergen.data import ReadOptions, read_dataset, read_like, read_taxonomy
 from hiergen.errors import InputError
 
-AWKWARD = [
-    "007",
-    "7",
-    "NA",
-    "None",
-    "9007199254740993",
-    "a b",
-    "(x)",
-    'say "hi"',
-    "café",
-    "<script>x</script>",
-    "=1+1",
-]
+AWKWARD = ["007", "7", "NA", "None", "9007199254740993", "a b", "(x)", 'say "hi"', "café", "<script>x</script>", "=1+1"]
 
 
 def jsonl(labels):
@@ -45,9 +33,7 @@ def test_integer_labels_are_exact_and_match_a_quoted_taxonomy(write):
 
 
 def test_names_that_look_the_same_are_one_class(write):
-    assert set(read_dataset(write("t.jsonl", jsonl(["un café", "un\xa0cafe\u0301 "]))).labels) == {
-        ("un café",)
-    }
+    assert set(read_dataset(write("t.jsonl", jsonl(["un café", "un\xa0cafe\u0301 "]))).labels) == {("un café",)}
 
 
 @pytest.mark.parametrize(
@@ -66,9 +52,7 @@ def test_paths_spell_out_a_taxonomy(write, labels, tree):
 
 @pytest.mark.parametrize(("header", "label"), [("Level 1,Level 2", ()), ("team,topic", ("team", "topic"))])
 def test_one_column_for_each_level(write, header, label):
-    dataset = read_dataset(
-        write("t.csv", f"{header},text\na,x,hi\na,y,ho\nb,,hu\n"), ReadOptions(label=label)
-    )
+    dataset = read_dataset(write("t.csv", f"{header},text\na,x,hi\na,y,ho\nb,,hu\n"), ReadOptions(label=label))
     assert tree_of(dataset) == "(a/x a/y) b"
     assert dataset.inputs.column_names == ["text"]
 

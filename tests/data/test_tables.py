@@ -115,9 +115,7 @@ def test_a_bad_table_names_its_cause(write, saved, message):
 
 def test_options_settle_what_the_file_cannot(write):
     path = write("t.csv", 'Notiz;x;Art\n"Zoll;1,234;Käse\n'.encode("cp1252"))
-    values, labels = content(
-        path, label=("art",), text=("notiz",), encoding="cp1252", decimal=",", quotes=False
-    )
+    values, labels = content(path, label=("art",), text=("notiz",), encoding="cp1252", decimal=",", quotes=False)
     assert (values, labels) == ([[1, 1.234]], [("Käse",)])
 
 
@@ -157,9 +155,7 @@ def test_a_doubtful_number_is_read_as_in_training(write):
 def test_json_rows_may_leave_a_key_out(write):
     train = read_dataset(write("train.jsonl", '{"x": 1, "y": 4, "label": "a"}\n{"x": 2, "label": "b"}'))
     features = fit_features(train, "raw")
-    assert features.transform(*read_chunks(write("new.jsonl", '{"x": 7}'), train.options)).tolist() == [
-        [7, 4]
-    ]
+    assert features.transform(*read_chunks(write("new.jsonl", '{"x": 7}'), train.options)).tolist() == [[7, 4]]
     with pytest.raises(InputError, match="has no column 'x'"):
         features.transform(*read_chunks(write("new.jsonl", '{"z": 7}'), train.options))
 

@@ -43,6 +43,7 @@ def tree_of(taxonomy, classes):
         "\ufeffOur topics;\r\n\r\n Child ;PARENT\r\nw;A\r\nx;B\r\nB;A\r\ny;B\r\nz;\r\n",
         "id,name,parent_id\n1,A,\n2,B,1\n3,w,1\n4,x,2\n5,y,2\n6,z,\n",
         "root A\nA w\nA B\nB x\nB y\nroot z\n",
+        "é > w\ne\u0301 > B b > x\né > B\xa0b > y\nz\n",
         "A w\nA B x\nA B y\nz\n",
         "A/w\nA/B/x\nA/B/y\nonly/child/z\nempty/branch\n",
         "# version 2\nA > w\nA > B > x\nA > B > y\nz\n",
@@ -63,9 +64,7 @@ def test_every_notation_gives_the_same_tree(write, text):
 
 
 def test_a_workbook(tmp_path):
-    pd.DataFrame({"parent": ["A", "A", "B"], "child": [1, 2, 3]}).to_excel(
-        tmp_path / "tree.xlsx", index=False
-    )
+    pd.DataFrame({"parent": ["A", "A", "B"], "child": [1, 2, 3]}).to_excel(tmp_path / "tree.xlsx", index=False)
     assert str(tree_of(read_taxonomy(tmp_path / "tree.xlsx"), "123")) == "(1 2) 3"
 
 

@@ -30,9 +30,7 @@ def tickets(count, seed):
     yield "id", "text", "label"
     for number in range(count):
         team, place = list(TEAMS)[number % 3], number // 3 % 4
-        vocabularies = (
-            [team] * 3 + [team[:3] + "wxyz"[place]] * 2 + ["any"] * 3 + [random.choice(list(TEAMS))]
-        )
+        vocabularies = [team] * 3 + [team[:3] + "wxyz"[place]] * 2 + ["any"] * 3 + [random.choice(list(TEAMS))]
         text = " ".join(f"{name}{random.choice('abcdefghijklmnop')}" for name in vocabularies)
         yield f"T-{number}", text, TEAMS[team][place]
 

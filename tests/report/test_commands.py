@@ -20,9 +20,7 @@ def test_predict_and_evaluate_agree_with_the_run(hiergen, files):
     )
     assert [row["id"] for row in predicted] == [row["id"] for row in truth]
     assert {row["label"] for row in predicted} == {row["label"] for row in truth}
-    accuracy = sum(one["label"] == other["label"] for one, other in zip(truth, predicted, strict=True)) / len(
-        truth
-    )
+    accuracy = sum(one["label"] == other["label"] for one, other in zip(truth, predicted, strict=True)) / len(truth)
     assert accuracy > 0.6
     assert json.loads(hiergen("evaluate", files.run, files.test, "--json"))["accuracy"] == accuracy
     assert json.loads((files.run / "summary.json").read_text())["test"]["accuracy"]["model"] == accuracy
@@ -41,11 +39,7 @@ def test_the_confidence_of_a_category_is_that_of_its_classes(hiergen, files):
     parents = {row["child"]: row["parent"] for row in table(files.taxonomy.read_text("utf-8"))}
     for row in table(hiergen("predict", files.run, files.test, "--top", 12, "--explain")):
         team, confidence, leaf = re.fullmatch(r"(\w+) \((.*?)\) > (.*) \(.*\)", row["path"]).groups()
-        inside = [
-            float(row[f"probability_{rank}"])
-            for rank in range(1, 13)
-            if parents[row[f"label_{rank}"]] == team
-        ]
+        inside = [float(row[f"probability_{rank}"]) for rank in range(1, 13) if parents[row[f"label_{rank}"]] == team]
         assert (leaf, team) == (row["label"], parents[leaf])
         assert float(confidence) == pytest.approx(sum(inside), abs=0.006)
 
@@ -78,17 +72,13 @@ def test_a_new_class_is_an_error_and_is_reported(hiergen, files, tmp_path):
 @pytest.mark.parametrize("notation", ["table", "paths", "json", "newick", "notation"])
 def test_an_exported_tree_serves_as_a_taxonomy(hiergen, files, tmp_path, notation):
     (tmp_path / "tree.txt").write_text(hiergen("export", files.run, "--format", notation), "utf-8")
-    hiergen(
-        "fit", files.train, "--taxonomy", tmp_path / "tree.txt", "--preset", "paper", "--out", tmp_path / "m"
-    )
+    hiergen("fit", files.train, "--taxonomy", tmp_path / "tree.txt", "--preset", "paper", "--out", tmp_path / "m")
     assert Model.load(tmp_path / "m").tree == Model.load(files.run).tree
 
 
 def fit(hiergen, folder, labels, *options):
     """Train on rows whose words give their labels away, and return the predictions for the same rows."""
-    rows = "".join(
-        f"about {re.sub('[/@]', 'x', label.swapcase())}word{len(label)} here,{label}\n" for label in labels
-    )
+    rows = "".join(f"about {re.sub('[/@]', 'x', label.swapcase())}word{len(label)} here,{label}\n" for label in labels)
     (folder / "t.csv").write_text("text,label\n" + rows)
     hiergen("fit", folder / "t.csv", "--out", folder / "m", "--jobs", 1, *options)
     return table(hiergen("predict", folder / "m", folder / "t.csv", "--top", 9))
@@ -102,9 +92,7 @@ def fit(hiergen, folder, labels, *options):
 def test_every_kind_of_path_can_be_predicted(hiergen, tmp_path, labels):
     rows = fit(hiergen, tmp_path, labels * 6)
     assert [row["label"] for row in rows] == labels * 6
-    assert sum(float(rows[0][f"probability_{rank + 1}"]) for rank in range(len(labels))) == pytest.approx(
-        1, abs=1e-4
-    )
+    assert sum(float(rows[0][f"probability_{rank + 1}"]) for rank in range(len(labels))) == pytest.approx(1, abs=1e-4)
 
 
 def test_an_empty_branch_is_never_chosen_and_a_lone_row_trains(hiergen, tmp_path):
@@ -131,6 +119,13 @@ def test_multilabel_rows(hiergen, tmp_path, method):
 def test_what_cannot_be_fitted(hiergen, tmp_path, labels, options, message):
     with pytest.raises(InputError, match=message):
         fit(hiergen, tmp_path, labels, *options)
+
+
+def test_fit_uses_the_settings_that_it_is_given(hiergen, tmp_path):
+    fit(hiergen, tmp_path, ["a@b", "b"] * 6, "--kernel", "rbf", "--gamma", 0.25, "--cost", 7)
+    assert Model.load(tmp_path / "m").classifier.description.endswith("rbf kernel, gamma 0.25, C 7")
+    row, *_ = fit(hiergen, tmp_path, ["a/x", "a/y", "b"] * 6, "--beam", 1)
+    assert float(row["probability_1"]) == 1
 
 
 def test_fit_overwrites_no_file_but_a_model(hiergen, files):

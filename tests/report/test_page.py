@@ -10,6 +10,8 @@ import pytest
 from hiergen.model import Model
 from hiergen.report import verdict
 from hiergen.report.page import write_report
+from hiergen.run.pool.jobs import Job
+from hiergen.run.pool.stage import Stage
 from hiergen.search.audit import Findings, tally
 from hiergen.tree.hierarchy import Hierarchy
 
@@ -48,9 +50,7 @@ def test_the_verdict_comes_first(visit, files):
     page, summary = visit(files.run), json.loads((files.run / "summary.json").read_text())
     assert page.inner_text("h1") == verdict.verdict(summary)
     assert f"{summary['test']['accuracy']['model']:.1%}" in page.locator("table").first.inner_text()
-    assert (
-        f"{summary['valid']['accuracy']['given']:.1%}" in page.locator("#given tbody tr").first.inner_text()
-    )
+    assert f"{summary['valid']['accuracy']['given']:.1%}" in page.locator("#given tbody tr").first.inner_text()
     assert page.locator("#moves td").first.inner_text() == "locked"
     assert page.locator("#progress polyline").count() == 3
 
@@ -84,6 +84,18 @@ def test_a_tree_as_deep_as_its_1139_classes(visit, files, tmp_path):
     assert shown(page, "evolved")[-1] == "c0"
     page.click("#evolved >> text=Open all")
     assert page.locator("#evolved tbody tr:not([hidden])").count() == 2 * 1139 - 1
+
+
+def test_jobs_link_to_the_files_that_they_left(visit, files, tmp_path):
+    run = shutil.copytree(files.run, tmp_path / "run")
+    (run / "jobs/generation-0001").mkdir(parents=True)
+    stage, job = Stage(run / "jobs/generation-0001"), Job(0, 1, memory_mb=500, submission=1, session=1)
+    stage.sizes, stage.jobs = [7], {job.name: job}
+    stage.save()
+    stage.file(job, "err").write_text("trouble")
+    write_report(run)
+    (link,) = visit(run).locator("#jobs a").all()
+    assert (run / link.get_attribute("href")).read_text() == "trouble"
 
 
 def test_the_report_can_be_written_again(hiergen, files):

@@ -21,9 +21,7 @@ def read(path: Path, options: ReadOptions) -> Iterator[Batch]:
     except InputError:
         raise
     except (ValueError, KeyError, TypeError, zipfile.BadZipFile) as error:
-        raise InputError(
-            f"{path}: is damaged, or holds Python objects instead of numbers and text"
-        ) from error
+        raise InputError(f"{path}: is damaged, or holds Python objects instead of numbers and text") from error
     if labels is None and labels_path(path).exists():
         with open_text(labels_path(path), options.encoding) as file:
             labels = file.read().rstrip().split("\n")
@@ -70,6 +68,4 @@ def _with_ids(matrix: Matrix) -> Matrix:
     """Number the columns from 1, as LIBSVM does."""
     matrix.check_format(full_check=True)
     matrix.sum_duplicates()
-    return sparse.csr_array(
-        (matrix.data, matrix.indices + 1, matrix.indptr), (matrix.shape[0], matrix.shape[1] + 1)
-    )
+    return sparse.csr_array((matrix.data, matrix.indices + 1, matrix.indptr), (matrix.shape[0], matrix.shape[1] + 1))

@@ -32,9 +32,7 @@ def read(path: Path, options: ReadOptions) -> Iterator[Batch]:
                 yield batch._replace(places=line + 1 + np.arange(len(block)))
                 line += len(block)
             else:
-                yield from tables.from_rows(
-                    path, header, rows(path, chain(block, lines), line + 1, **dialect), options
-                )
+                yield from tables.from_rows(path, header, rows(path, chain(block, lines), line + 1, **dialect), options)
 
 
 def rows(path: Path, lines: Iterable[str], first: int = 1, **dialect: Any) -> Iterator[tables.Row]:
@@ -51,9 +49,7 @@ def rows(path: Path, lines: Iterable[str], first: int = 1, **dialect: Any) -> It
         ) from error
 
 
-def _plain_block(
-    path: Path, lines: list[str], header: list[str], separator: str, options: ReadOptions
-) -> Batch | None:
+def _plain_block(path: Path, lines: list[str], header: list[str], separator: str, options: ReadOptions) -> Batch | None:
     """Lines with no quoting and nothing to skip or report, split by Arrow, which is several times faster."""
     text, filler = "".join(lines), f"{separator} \t\n"
     if '"' in text or separator.join(header) in text or not all(line.strip(filler) for line in lines):

@@ -56,6 +56,4 @@ def _grid(sheet: Any) -> Iterator[list[str]]:
 
 
 def _expected_names(sheet: Any, options: ReadOptions) -> int:
-    return max(
-        (tables.header_rank(row, options)[0] for row in islice(_grid(sheet), tables.HEAD_ROWS)), default=0
-    )
+    return max((tables.header_rank(row, options)[0] for row in islice(_grid(sheet), tables.HEAD_ROWS)), default=0)

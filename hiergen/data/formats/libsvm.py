@@ -32,11 +32,7 @@ def read(path: Path, options: ReadOptions) -> Iterator[Batch]:
             except ValueError:
                 line, cause = next((line, cause) for line, _, text in rows if (cause := _fault(text)))
                 raise InputError(f"{path}, line {line}: {cause}") from None
-            yield Batch(
-                inputs,
-                [Several(cell.split(",")) if "," in cell else cell for cell in labels],
-                np.array(lines),
-            )
+            yield Batch(inputs, [Several(cell.split(",")) if "," in cell else cell for cell in labels], np.array(lines))
 
 
 def _rows(file: Iterator[str]) -> Iterator[tuple[int, str, str]]:

@@ -67,9 +67,7 @@ def from_rows(path: Path, header: list[str], rows: Iterable[Row], options: ReadO
     """Blank rows and repeats of the header are skipped. In a table of one column, "" is a row."""
     names, width = column_names(path, header), len(header)
     needed = max((place + 1 for place, name in enumerate(header) if name.strip()), default=0)
-    filled = (
-        row for row in rows if (any(map(str.strip, row[1])) or len(row[1]) == width == 1) and row[1] != header
-    )
+    filled = (row for row in rows if (any(map(str.strip, row[1])) or len(row[1]) == width == 1) and row[1] != header)
     for batch in batches(filled, batch_rows(width)):
         cells: list[str] = []
         for line, row in batch:
@@ -83,13 +81,9 @@ def from_rows(path: Path, header: list[str], rows: Iterable[Row], options: ReadO
 def from_columns(path: Path, columns: Mapping[str, Any], options: ReadOptions) -> Batch:
     """Columns are Arrow arrays, or lists."""
     levels = label_columns(columns, options)
-    inputs = [
-        part for name, cells in columns.items() if name not in levels for part in _plain(path, name, cells)
-    ]
+    inputs = [part for name, cells in columns.items() if name not in levels for part in _plain(path, name, cells)]
     table = pa.table(dict(inputs))
-    cells = [
-        columns[name] if isinstance(columns[name], list) else columns[name].to_pylist() for name in levels
-    ]
+    cells = [columns[name] if isinstance(columns[name], list) else columns[name].to_pylist() for name in levels]
     if len(levels) > 1:
         return Batch(table, [Levels(steps) for steps in zip(*cells, strict=True)])
     return Batch(table, cells[0] if cells else None)
