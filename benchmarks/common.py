@@ -68,6 +68,14 @@ def timed(work: Callable[[], T], clock: Callable[[], float] = time.perf_counter)
     return work(), clock() - start
 
 
+def fastest(work: Callable[[], T]) -> tuple[T, float]:
+    """The best of three tries, or of as many as begin within five seconds."""
+    runs = [timed(work)]
+    while len(runs) < 3 and sum(seconds for _, seconds in runs) < 5:
+        runs.append(timed(work))
+    return min(runs, key=lambda run: run[1])
+
+
 def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     print(f"\n| {' | '.join(header)} |\n|{'---|' * len(header)}", flush=True)
     for row in rows:

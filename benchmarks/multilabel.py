@@ -1,15 +1,13 @@
-"""H-SVM, B-SVM and H-RLS: `python -m benchmarks.multilabel [losses] [curves] [regret] [speed]`."""
+"""H-SVM, B-SVM and H-RLS: their losses, their ranking of nodes, and regret."""
 
-import os
-import sys
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from benchmarks.common import THREADS, data_folder, table
 from hiergen.arrays import Array, Matrix
 from hiergen.data import Dataset, fit_features, read_dataset, read_like, read_taxonomy, recipes
 from hiergen.learn.kernels import Kernel
@@ -22,9 +20,7 @@ from hiergen.learn.multilabel.selection import first_guess
 from hiergen.learn.multilabel.streaming import stream
 from hiergen.learn.multilabel.synthetic import generate
 from hiergen.learn.multilabel.training import Options, train_encoded
-from hiergen.parallel import thread_count
 
-THREADS = thread_count(None)
 C_HMCNN = {"imclef07a": 0.956, "diatoms": 0.758, "enron": 0.756, "cellcycle": 0.255}
 
 
@@ -36,12 +32,10 @@ class Split(NamedTuple):
     truth: Array
 
 
-def main(parts: Sequence[str] = ()) -> None:
-    from benchmarks.multilabel_speed import speed
-
-    every = {"losses": loss_tables, "curves": curves, "regret": regret, "speed": speed}
-    for part in parts or every:
-        every[part]()
+def main() -> None:
+    loss_tables()
+    curves()
+    regret()
 
 
 def loss_tables(names: Sequence[str] = ("rcv1", "enron", "cellcycle", "synth1", "synth2")) -> None:
@@ -114,7 +108,7 @@ def splits(name: str) -> Iterator[Split]:
         for this, following in zip(chunks, chunks[1:] + chunks[:1], strict=True):
             yield Split(forest, [x[this]], labels[this], [x[following]], labels[following])
         return
-    folder = Path(os.environ["HIERGEN_DATA"]) / name
+    folder = data_folder() / name
     taxonomy = read_taxonomy(folder / "taxonomy.csv") if name == "rcv1" else None
     for path in sorted(folder.glob("train*")):
         train = read_dataset(path, taxonomy=taxonomy)
@@ -135,14 +129,3 @@ def _split(train: Dataset, test: Dataset) -> Split:
     forest, features = Forest(train.taxonomy), [fit_features(train, recipe) for recipe in recipes(train)]
     seen, unseen = ([each.transform(rows).astype(float) for each in features] for rows in (train, test))
     return Split(forest, seen, forest.encode(train.labels), unseen, forest.encode(test.labels))
-
-
-def table(header: list[str], rows: Iterable[list[str]]) -> None:
-    print(f"| {' | '.join(header)} |\n{'|---' * len(header)}|")
-    for row in rows:
-        print(f"| {' | '.join(row)} |", flush=True)
-    print()
-
-
-if __name__ == "__main__":
-    main(sys.argv[1:])

@@ -1,7 +1,5 @@
 """H-SVM and B-SVM against a scikit-learn loop over the nodes, with the same settings and the same cores."""
 
-import time
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -10,7 +8,8 @@ from scipy import sparse
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.svm import SVC, LinearSVC
 
-from benchmarks.multilabel import THREADS, Split, splits, table
+from benchmarks.common import THREADS, fastest, table
+from benchmarks.multilabel import Split, splits
 from hiergen.arrays import Array, Matrix
 from hiergen.learn.linear import TOLERANCE
 from hiergen.learn.multilabel import losses
@@ -21,46 +20,34 @@ from hiergen.learn.multilabel.svm import FOLDS
 from hiergen.learn.multilabel.synthetic import complete_forest
 from hiergen.learn.multilabel.training import Options, train_encoded
 
-REPEATS = 3  # the best counts, for work that takes under 5 seconds
 
-
-def speed(clock: Callable[[], float] = time.perf_counter) -> None:
+def main() -> None:
     rcv1, diatoms = next(splits("rcv1")), next(splits("diatoms"))
     gamma = first_guess(0, diatoms.train[0], "rbf").gamma
     cases = [
         ("rcv1, LinearSVC", rcv1, LinearSVC(tol=TOLERANCE), {"kernel": "linear", "cost": 1}),
         ("diatoms, SVC", diatoms, SVC(C=10, gamma=gamma), {"kernel": "rbf", "cost": 10, "gamma": gamma}),
     ]
-    header = [
-        "Work",
-        "Fit, s",
-        "Loop's fit, s",
-        "Ratio",
-        "Predict, s",
-        "Loop's predict, s",
-        "Ratio",
-        "H-loss",
-        "Loop's",
-    ]
+    header = ["Work", "Fit, s", "Loop, s", "Ratio", "Predict, s", "Loop, s", "Ratio", "H-loss", "Loop's H-loss"]
     rows = (
-        [f"{method}, {name}", *_race(split, peer, Options(method, **settings), clock)]
+        [f"{method}, {name}", *_race(split, peer, Options(method, **settings))]
         for name, split, peer, settings in cases
         for method in ("hsvm", "bsvm")
     )
     table(header, rows)
     forest = complete_forest(trees=5, children=4, height=2)
     conditionals = np.random.default_rng(0).random((100_000, len(forest)))
-    seconds, _ = _timed(lambda: bottom_up(forest, conditionals, np.ones(len(forest))), clock)
+    _, seconds = fastest(lambda: bottom_up(forest, conditionals, np.ones(len(forest))))
     print(f"Bottom-up decoding of 100,000 rows over {len(forest)} nodes: {seconds:.2f} s\n")
 
 
-def _race(split: Split, peer: Any, options: Options, clock: Callable[[], float]) -> list[str]:
+def _race(split: Split, peer: Any, options: Options) -> list[str]:
     forest, x, test = split.forest, _for_sklearn(split.train[0]), _for_sklearn(split.test[0])
     calibrate = options.method == "bsvm"
-    fit, (_, ours) = _timed(lambda: train_encoded(forest, [x], split.labels, options, THREADS), clock)
-    loop_fit, models = _timed(lambda: _fit_loop(split, x, peer, calibrate), clock)
-    predict, predicted = _timed(lambda: ours.multilabels(test, THREADS), clock)
-    loop_predict, loop_predicted = _timed(lambda: _predict_loop(split, test, models, calibrate), clock)
+    (_, ours), fit = fastest(lambda: train_encoded(forest, [x], split.labels, options, THREADS))
+    models, loop_fit = fastest(lambda: _fit_loop(split, x, peer, calibrate))
+    predicted, predict = fastest(lambda: ours.multilabels(test, THREADS))
+    loop_predicted, loop_predict = fastest(lambda: _predict_loop(split, test, models, calibrate))
     cells = []
     for own, loop in ((fit, loop_fit), (predict, loop_predict)):
         cells += [f"{own:.3f}", f"{loop:.3f}", f"{loop / own:.1f}x"]
@@ -97,12 +84,3 @@ def _for_sklearn(x: Matrix) -> Matrix:
     if sparse.issparse(x):
         x.indices, x.indptr = sparse.safely_cast_index_arrays(x)
     return x
-
-
-def _timed(work: Callable[[], Any], clock: Callable[[], float]) -> tuple[float, Any]:
-    times: list[float] = []
-    while len(times) < REPEATS and sum(times) < 5:
-        start = clock()
-        result = work()
-        times.append(clock() - start)
-    return min(times), result

@@ -15,7 +15,7 @@ from napkinxc.models import PLT
 from scipy import sparse
 from sklearn.svm import LinearSVC
 
-from benchmarks.common import THREADS, data_folder, load, table, timed
+from benchmarks.common import THREADS, data_folder, fastest, load, table, timed
 from benchmarks.peers import as_matrix, levels
 from hiergen import TopDownClassifier
 from hiergen.arrays import Matrix
@@ -41,9 +41,9 @@ def fitting() -> None:
 
 def _fitting_row(name: str) -> list[str]:
     train, test, tree = _words(name)
-    ours, seconds = _best(lambda: _linear(tree).fit(train.x, train.labels), 2)
+    ours, seconds = fastest(lambda: _linear(tree).fit(train.x, train.labels))
     theirs, their_seconds = min(
-        (_best(lambda jobs=jobs: _hiclass(train, tree, jobs), 1) for jobs in (1, THREADS)),
+        (fastest(lambda jobs=jobs: _hiclass(train, tree, jobs)) for jobs in (1, THREADS)),
         key=lambda run: run[1],
     )
     leaves = [int([node for node in path if node][-1]) for path in theirs.predict(as_matrix(test.x))]
@@ -68,8 +68,8 @@ def prediction() -> None:
         )
         times = {
             name: (
-                _best(lambda predict=predict: predict(batch), 3)[1] / batch.shape[0],
-                _best(lambda predict=predict: list(map(predict, rows)), 3)[1] / len(rows),
+                fastest(lambda predict=predict: predict(batch))[1] / batch.shape[0],
+                fastest(lambda predict=predict: list(map(predict, rows)))[1] / len(rows),
             )
             for name, predict in predictors.items()
         }
@@ -153,10 +153,6 @@ def _hiclass(train: Examples, tree: Hierarchy, jobs: int) -> LocalClassifierPerP
 def _pairs(x: Matrix) -> list[list[tuple[int, float]]]:
     pairs = list(zip(x.indices.tolist(), x.data.tolist(), strict=True))
     return [pairs[start:end] for start, end in pairwise(x.indptr.tolist())]
-
-
-def _best(work: Callable[[], object], tries: int) -> tuple:
-    return min((timed(work) for _ in range(tries)), key=lambda run: run[1])
 
 
 def _command(*words: object) -> float:

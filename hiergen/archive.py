@@ -25,6 +25,7 @@ _STORED: dict[str, type] = {}
 
 def stored(cls: type[T]) -> type[T]:
     """Let a dataclass be archived. Its name and its fields become part of the format."""
+    assert cls.__name__ not in _STORED
     _STORED[cls.__name__] = cls
     return cls
 

@@ -27,13 +27,13 @@ class Model:
     names: tuple[str, ...] = ()  # of its nodes
 
     @classmethod
-    def load(cls, path: Path) -> Self:
+    def load(cls, path: str | Path) -> Self:
         """`path` is a model file, or the folder of a finished run."""
-        if path.is_dir():
+        if (path := Path(path)).is_dir():
             if not (path / FILE_NAME).exists():
                 raise InputError(f"{path}: holds no model; if its run is unfinished, use `hiergen resume`")
             path /= FILE_NAME
         return archive.load(path, cls)
 
-    def save(self, path: Path) -> None:
-        archive.save(path, self)
+    def save(self, path: str | Path) -> None:
+        archive.save(Path(path), self)

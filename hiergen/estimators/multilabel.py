@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
-from scipy import sparse
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.pipeline import Pipeline
 from sklearn.utils import Tags, check_consistent_length, check_random_state
@@ -17,6 +16,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from hiergen.arrays import Array, Matrix
 from hiergen.data import Dataset, Features, fit_features, recipes
 from hiergen.errors import InputError
+from hiergen.estimators.arguments import canonical
 from hiergen.estimators.multilabel_targets import Targets
 from hiergen.learn.multilabel import losses
 from hiergen.learn.multilabel.classifier import MultilabelClassifier
@@ -65,7 +65,7 @@ class _MultilabelEstimator(ClassifierMixin, BaseEstimator):
 
     def _start(self, X: Any, y: Any, classes: Any = None) -> tuple[list[Features | None], list[Matrix], Array]:
         """The ways to scale `X` that are worth trying, their matrices, and the labels."""
-        x = _canonical(validate_data(self, X, accept_sparse="csr", dtype=np.double))
+        x = canonical(validate_data(self, X, accept_sparse="csr", dtype=np.double))
         self.targets_ = Targets.of(y, self.taxonomy, classes)
         self.classes_, labels = self.targets_.classes, self.targets_.encode(y)
         check_consistent_length(x, labels)
@@ -89,7 +89,7 @@ class _MultilabelEstimator(ClassifierMixin, BaseEstimator):
 
     def _rows(self, X: Any) -> Matrix:
         check_is_fitted(self)
-        x = _canonical(validate_data(self, X, accept_sparse="csr", dtype=np.double, reset=False))
+        x = canonical(validate_data(self, X, accept_sparse="csr", dtype=np.double, reset=False))
         return self.features_.transform(Dataset(x)).astype(np.double) if self.features_ else x
 
     def _probabilities(self, x: Matrix) -> Array:
@@ -309,11 +309,3 @@ def _innermost(estimator: Any) -> Any:
     if isinstance(estimator, Pipeline):
         return _innermost(estimator[-1])
     return _innermost(estimator.best_estimator_) if hasattr(estimator, "best_estimator_") else estimator
-
-
-def _canonical(x: Matrix) -> Matrix:
-    """Sorted indices with no repeats, in a copy: the caller's matrix is left as it was."""
-    if sparse.issparse(x):
-        x = sparse.csr_array(x, copy=True)
-        x.sum_duplicates()
-    return x

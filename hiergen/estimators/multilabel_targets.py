@@ -3,7 +3,6 @@
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from os import PathLike
-from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
@@ -12,11 +11,11 @@ from sklearn.utils import assert_all_finite, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 
 from hiergen.arrays import Array
-from hiergen.data import read_taxonomy
 from hiergen.errors import InputError
+from hiergen.estimators.arguments import as_taxonomy
 from hiergen.learn.multilabel.evaluation import with_paths
 from hiergen.learn.multilabel.forest import Forest
-from hiergen.tree.hierarchy import NO_PARENT
+from hiergen.tree.hierarchy import NO_PARENT, Hierarchy
 from hiergen.tree.taxonomy import Taxonomy
 
 JOINER = "@"
@@ -148,15 +147,12 @@ def _forest(taxonomy: Any, labels: list[Any]) -> tuple[Forest, list[Any]]:
         taxonomy = with_paths(None, [str(label) for label in labels])
         spellings = {str(label): label for label in labels}
         return Forest(taxonomy), [spellings.get(name, name) for name in taxonomy.names]
-    if isinstance(taxonomy, str | PathLike):
-        taxonomy = read_taxonomy(Path(taxonomy))
-    if isinstance(taxonomy, Taxonomy):
-        return Forest(taxonomy), list(taxonomy.names)
+    if isinstance(taxonomy, str | PathLike | Hierarchy | Taxonomy):
+        return Forest(named := as_taxonomy(taxonomy)), list(named.names)
     if not isinstance(taxonomy, Mapping):
         taxonomy = _parents_by_number(taxonomy)
-    edges = [(None if parent is None else str(parent), str(child)) for child, parent in taxonomy.items()]
     known = {str(node): node for node in [*taxonomy, *taxonomy.values()] if node is not None}
-    return Forest(Taxonomy.from_edges(edges)), list(known.values())
+    return Forest(as_taxonomy(taxonomy)), list(known.values())
 
 
 def _parents_by_number(parents: Any) -> dict[int, int | None]:

@@ -8,6 +8,7 @@ from tempfile import mkdtemp
 from typing import Any, Literal, Self
 
 import numpy as np
+from scipy import sparse
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.metaestimators import available_if
@@ -76,9 +77,15 @@ class _TopDown(ClassifierMixin, BaseEstimator):
         return Settings(**values, cost=self.C, seed=int(seed))
 
     def _features(self, X: Any) -> Matrix:
-        check_is_fitted(self)
-        x = validate_data(self, X, accept_sparse="csr", dtype=_FLOATS, reset=False)
-        return self.model_.features.transform(Dataset(canonical(x)))
+        if not self._is_plainly_valid(X):  # scikit-learn's checks take longer than predicting one row does
+            check_is_fitted(self)
+            X = canonical(validate_data(self, X, accept_sparse="csr", dtype=_FLOATS, reset=False))
+        return self.model_.features.transform(Dataset(X))
+
+    def _is_plainly_valid(self, X: Any) -> bool:
+        is_csr = sparse.issparse(X) and X.format == "csr" and X.dtype in _FLOATS and X.has_canonical_format
+        has_shape = is_csr and X.shape[0] and X.shape[1:] == (getattr(self, "n_features_in_", None),)
+        return bool(has_shape and np.isfinite(X.data).all())
 
 
 class TopDownClassifier(_TopDown):

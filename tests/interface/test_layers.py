@@ -1,0 +1,24 @@
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[2]
+LAYERS = ["tree", "data", "learn", "search", "worker", "model", "run", "report", "estimators", "cli"]
+
+
+@pytest.mark.parametrize("layer", LAYERS)
+def test_imports_run_one_way(layer):
+    sources = [*ROOT.glob(f"{layer}/*.py"), *ROOT.glob(f"hiergen/{layer}.py"), *ROOT.glob(f"hiergen/{layer}/**/*.py")]
+    used = {name for path in sources for name in re.findall(r"(?:from|import) hiergen\.(\w+)", path.read_text("utf-8"))}
+    assert used
+    assert used.isdisjoint(LAYERS[LAYERS.index(layer) + 1 :])
+    assert "data" not in used or layer not in ("learn", "search", "worker")
+
+
+def test_the_command_line_starts_without_the_heavy_libraries():
+    code = "import sys, hiergen.cli, hiergen.run.status; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert {"sklearn", "numba", "pandas", "scipy"}.isdisjoint(loaded)
