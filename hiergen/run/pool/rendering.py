@@ -15,6 +15,7 @@ from hiergen.errors import InputError
 from hiergen.files import write_text
 from hiergen.run.execution import Site
 from hiergen.run.pool.jobs import Job
+from hiergen.run.pool.personal import user_folder
 from hiergen.run.pool.stage import Stage
 from hiergen.worker.version import version
 
@@ -34,7 +35,7 @@ def write_submission(stage: Stage, jobs: list[Job], needs: Needs, site: Site, ta
     # The schedd expands the folder's name again when it creates jobs late, and would misread a dollar sign.
     throttled = not for_dag and "$" not in str(stage.path)
     values = {"stage": stage.name, "submission": submission, "jobs": jobs, "needs": needs, "tag": tag}
-    render("job.sh", stage.path / "job.sh", site, **values)
+    render("job.sh", stage.path / "job.sh", site, cache=str(user_folder("XDG_CACHE_HOME", ".cache").parent), **values)
     return render("job.sub", stage.submit_file(submission), site, for_dag=for_dag, throttled=throttled, **values)
 
 
