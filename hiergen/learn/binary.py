@@ -36,6 +36,9 @@ class Machine(NamedTuple):
     coefficients: Array
     rho: float
 
+    def plus(self, support: Array, coefficients: Array) -> "Machine":
+        return Machine(np.append(self.support, support), np.append(self.coefficients, coefficients), self.rho)
+
 
 class BinarySolver:
     """Solves any binary problem over the rows of `x`. Threads may share one."""

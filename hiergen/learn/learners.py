@@ -16,9 +16,10 @@ from scipy import sparse
 
 from hiergen.archive import stored
 from hiergen.arrays import Array, Matrix
+from hiergen.errors import InputError
 from hiergen.learn import hinge, machines
 from hiergen.learn.binary import BinarySolver, Machine
-from hiergen.learn.kernels import Basis, Kernel, product
+from hiergen.learn.kernels import Basis, Kernel, product, squared_norms
 from hiergen.learn.linear import LinearSolver
 from hiergen.learn.machines import Estimators, Machines
 from hiergen.learn.sampling import deal
@@ -95,20 +96,21 @@ class _KernelTrainer(Trainer):
             learner.kernel,
             0.5 / learner.cost,
         )
+        if not np.isfinite(4 * squared_norms(self._x)).all():
+            raise InputError("some features are too large to compute with unscaled; use --features standard")
         self._whole = Basis(self._kernel, self._x).gram(threads) if x.shape[0] <= GRAM_ROWS else None
 
     def fit(self, rows: Array, targets: Array, children: Sequence[int], threads: int) -> list[Fit]:
         runner_up = np.sort(np.bincount(targets))[-2]
         count = ceil(max(len(rows) / GRAM_ROWS, runner_up / _RIVAL_ROWS))
         scores = np.empty((len(children), len(rows)), np.float32)
-        pieces: list[list[tuple[Array, Array]]] = [[] for _ in children]
+        averages = [Machine(rows[:0], np.empty(0, np.float32), 0.0)] * len(children)
         for part in deal(targets, count):
             solve = partial(hinge.solve, self._gram(rows[part], threads), targets[part], self._ridge)
             for place, (support, coefficients, left_out) in enumerate(each(solve, children, threads)):
-                pieces[place].append((rows[part][support], coefficients / count))
+                averages[place] = averages[place].plus(rows[part[support]], coefficients / count)
                 scores[place, part] = left_out
-        averaged = (Machine(*map(np.concatenate, zip(*own, strict=True)), 0.0) for own in pieces)  # type: ignore
-        return list(map(Fit, averaged, scores))
+        return list(map(Fit, averages, scores))
 
     def pack(self, trained: Sequence[Machine]) -> Machines:
         return machines.over_rows(trained, self._kernel, self._x)

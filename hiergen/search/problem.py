@@ -118,23 +118,26 @@ def _seed_names(study: Study) -> tuple[str, ...]:
 
 
 def _confusion(problem: Problem, threads: int) -> Matrix:
-    """How much a flat classifier mistakes each class for each other. Where there can be none, how alike they are."""
+    """How much each class is mistaken for each other, counting each row's likeliest few mistakes."""
+    truth, shares = _flat_guesses(problem, threads)
+    shares[np.arange(len(truth)), truth] = 0
+    count = min(_MISTAKES, shares.shape[1])
+    mistakes = np.argpartition(shares, -count, axis=1)[:, -count:]
+    amounts, places = np.take_along_axis(shares, mistakes, 1).ravel(), (np.repeat(truth, count), mistakes.ravel())
+    confusion = sparse.csr_array((amounts, places), shares.shape[1:] * 2)
+    confusion.eliminate_zeros()
+    return confusion
+
+
+def _flat_guesses(problem: Problem, threads: int) -> tuple[Array, Array]:
+    """Some rows' classes, and a flat classifier's belief in each class. If none is affordable, likeness stands in."""
     study, sample = problem.study, problem.train.take(problem.sample)
     flat, count = Hierarchy.flat(study.classes), len(study.classes)
     if study.affordable < count:
-        truth, shares = np.arange(count), np.maximum(clustering.centroid_cosines(sample), 0)
-    elif study.settings.is_paper:
+        return np.arange(count), np.maximum(clustering.centroid_cosines(sample), 0)
+    if study.settings.is_paper:
         valid = problem.valid.of_known_classes()
         voter = VotingTree.train(flat, BinarySolver(sample.x, problem.svm, threads), sample.x, sample.labels, threads)
-        truth, shares = valid.labels, np.eye(count)[voter.predict(valid.x, threads)]
-    else:
-        grower = Grower(problem.learner, sample.x, sample.labels, threads)
-        truth, shares = sample.labels, np.exp(grower.judge([flat], sample.x, np.arange(len(sample)))[0])
-    shares[np.arange(len(truth)), truth] = 0
-    mistakes = np.argsort(shares, axis=1, kind="stable")[:, -_MISTAKES:]
-    rows = np.repeat(truth, mistakes.shape[1])
-    confusion = sparse.csr_array(
-        (np.take_along_axis(shares, mistakes, 1).ravel(), (rows, mistakes.ravel())), (count, count)
-    )
-    confusion.eliminate_zeros()
-    return confusion
+        return valid.labels, np.eye(count)[voter.predict(valid.x, threads)]
+    grower = Grower(problem.learner, sample.x, sample.labels, threads)
+    return sample.labels, np.exp(grower.judge([flat], sample.x, np.arange(len(sample)))[0])
