@@ -127,10 +127,10 @@ def _is_level(name: str, values: Array, classes: Array) -> bool:
 
     A column named like a level needs fewer rows, and may have exceptions, such as "other" under two parents.
     """
-    slack, rows_needed = (1.25, 2) if _LEVEL_NAME.search(name) else (1, _ENOUGH_ROWS / 2)
     pairs = len(np.unique(values * len(classes) + classes))
     fewer, more = sorted([values.max() + 1, classes.max() + 1])
-    return bool(fewer > 1 and pairs <= slack * more and len(values) - pairs >= max(rows_needed, pairs / 2))
+    exceptions, rows_needed = (min(more // 4, fewer - 1), 2) if _LEVEL_NAME.search(name) else (0, _ENOUGH_ROWS / 2)
+    return bool(fewer > 1 and pairs <= more + exceptions and len(values) - pairs >= max(rows_needed, pairs / 2))
 
 
 def _codes(cells: list[Any]) -> Array:

@@ -183,6 +183,12 @@ def test_vectors_in_a_column_are_numbers(write, tmp_path):
         assert fit_features(dataset, "raw").transform(dataset).tolist() == [[0.5, 1.5], [2.5, -1]]
 
 
+def test_a_level_may_have_exceptions_but_a_rare_flag_is_no_level(write):
+    rows = [f"p{n % 20 // 5},{int(n < 4)},{'other' if n % 5 == 0 else n % 20}\n" for n in range(100)]
+    features = fit_features(read_dataset(write("t.csv", "category,level,label\n" + "".join(rows))), "raw")
+    assert features.roles == {"category": "left out, as another level of the label", "level": "numbers"}
+
+
 def test_each_column_gets_its_role(tmp_path):
     random = np.random.default_rng(0)
     labels = random.integers(6, size=200)
