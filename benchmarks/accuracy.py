@@ -81,8 +81,10 @@ def _limited_run(name: str, seed: int) -> Figures:
     problem = prepare(make_inputs(Settings(seed=seed, max_children=16, single_tree=True), *load(name)).study, THREADS)
     problem = replace(problem, study=replace(problem.study, given=None))  # it has been sown, and is no rival here
     evolution, final = search(problem, problem.evaluator(THREADS))[0], Final(problem, THREADS)
-    forests = {seed.origin: final.grower.forest([seed.tree]) for seed in problem.seeds if seed.origin in CLUSTERINGS}
-    figures = {who: _accuracy(problem, forest) for who, forest in forests.items()}
+    ensembles = {
+        seed.origin: final.grower.ensemble([seed.tree]) for seed in problem.seeds if seed.origin in CLUSTERINGS
+    }
+    figures = {who: _accuracy(problem, ensemble) for who, ensemble in ensembles.items()}
     figures["evolved"] = _accuracy(problem, final.among(evolution.finalists).classifiers["evolved"])
     figures |= _without_search(problem, evolution, final)
     print(name, seed, figures, file=sys.stderr)

@@ -7,7 +7,7 @@ from typing import Self
 from hiergen import archive
 from hiergen.data import Features, ReadOptions
 from hiergen.errors import InputError
-from hiergen.learn.forest import Forest
+from hiergen.learn.ensemble import Ensemble
 from hiergen.learn.multilabel.classifier import MultilabelClassifier
 from hiergen.learn.voting import VotingTree
 from hiergen.tree.hierarchy import Hierarchy
@@ -21,7 +21,7 @@ FILE_NAME = "model.npz"  # inside a run folder
 class Model:
     reading: ReadOptions
     features: Features
-    classifier: Forest | VotingTree | MultilabelClassifier
+    classifier: Ensemble | VotingTree | MultilabelClassifier
     taxonomy: Taxonomy | None = None  # the user's
     tree: Hierarchy | None = None  # the best single tree, for single-label data
     names: tuple[str, ...] = ()  # of its nodes

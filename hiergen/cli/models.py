@@ -163,8 +163,8 @@ def export(
 
 def report(run: Run) -> None:
     """Write RUN/report.html again, and print its path."""
-    from hiergen.report.page import write_report
     from hiergen.run.folder import RunFolder
+    from hiergen.run.results import write_report
 
     RunFolder.open(run)
     print(write_report(run))

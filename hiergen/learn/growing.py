@@ -8,7 +8,7 @@ import numpy as np
 from hiergen.arrays import Array, Matrix
 from hiergen.learn import calibration
 from hiergen.learn.decoding import CalibratedTree
-from hiergen.learn.forest import Forest
+from hiergen.learn.ensemble import Ensemble
 from hiergen.learn.learners import Fit, Learner
 from hiergen.learn.machines import Machines
 from hiergen.learn.membership import Membership
@@ -25,17 +25,17 @@ class Grower:
         self._columns: dict[tuple[int, int], int] = {}  # by the classes of a node and of its child, as bit sets
         self._fits: dict[int, Fit] = {}
 
-    def forest(
+    def ensemble(
         self,
         trees: Sequence[Hierarchy],
         weights: Sequence[float] = (1,),
         size_weight: float = 0,
         beam: int | None = None,
-    ) -> Forest:
+    ) -> Ensemble:
         row_weights = calibration.row_weights(self._labels)
         machines, grown = self._packed([self._calibrated(tree, row_weights)[0] for tree in trees])
         offsets = size_weight * np.log(np.bincount(self._labels))
-        return Forest(machines, grown, np.array(weights, np.float32), offsets.astype(np.float32), beam)
+        return Ensemble(machines, grown, np.array(weights, np.float32), offsets.astype(np.float32), beam)
 
     def judge(self, trees: Sequence[Hierarchy], x: Matrix, rows: Array | None = None) -> list[Array]:
         """For each tree, the (rows, classes) log-probabilities of `x`.

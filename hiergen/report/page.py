@@ -8,20 +8,17 @@ from typing import Any
 
 import jinja2
 
-from hiergen import archive, spreadsheet
+from hiergen import spreadsheet
 from hiergen.errors import InputError
 from hiergen.files import write_text
 from hiergen.model import Model
 from hiergen.report import verdict
 from hiergen.report.chart import line_chart
 from hiergen.report.naming import name_nodes
-from hiergen.run.folder import RunFolder
-from hiergen.run.pool.stage import Stage
 from hiergen.search.audit import Findings, Tally
 
 Line = dict[str, Any]
 
-_FINDINGS = "findings.npz"
 _WORST_NODES = 10
 _CHARTS = {
     "best_fitness": "Best fitness",
@@ -30,13 +27,9 @@ _CHARTS = {
 }
 
 
-def write_report(path: Path, findings: Findings | None = None) -> Path:
-    """Write the page of a finished run. `findings` are kept, so that it can be written again without them."""
-    folder = RunFolder(path)
-    if findings:
-        archive.save(path / _FINDINGS, findings)
+def write_page(path: Path, findings: Findings, records: list[Line], jobs: list[Line]) -> Path:
+    """`path` is a run folder that already has its model and summary."""
     model = Model.load(path)
-    findings = findings or archive.load(path / _FINDINGS, Findings)
     given_names = name_nodes(findings.given.tree, model.taxonomy) if findings.given else ()
     moves = list(_moves(findings, given_names))
     if findings.given:
@@ -45,9 +38,8 @@ def write_report(path: Path, findings: Findings | None = None) -> Path:
             path / "audit.csv", "\N{BYTE ORDER MARK}" * (not "".join(given_names).isascii()) + spreadsheet.to_csv(lines)
         )
     given = list(_nodes(findings.given, given_names)) if findings.given else []
-    records = folder.records
     page = _template().render(
-        title=folder.path.name,
+        title=path.resolve().name,
         summary=_summary(path),
         verdict=verdict,
         evolved=list(_nodes(findings.evolved, model.names)),
@@ -58,7 +50,7 @@ def write_report(path: Path, findings: Findings | None = None) -> Path:
         records=records,
         charts={title: line_chart([record[key] for record in records]) for key, title in _CHARTS.items()},
         operators=_operators(records),
-        jobs=list(_jobs(folder)),
+        jobs=jobs,
     )
     write_text(path / "report.html", page)
     return path / "report.html"
@@ -118,16 +110,3 @@ def _operators(records: list[Line]) -> list[Line]:
             best[name] = max(own["max"], best.get(name, own["max"]))
     lines: list[Line] = [{"name": name, "best": best.get(name), **total} for name, total in totals.items()]
     return sorted(lines, key=lambda line: -line["better"] / line["tried"])
-
-
-def _jobs(folder: RunFolder) -> Iterator[Line]:
-    for stage in Stage.all_in(folder.jobs):
-        for job in stage.jobs.values():
-            files = {
-                "submit": stage.submit_file(job.submission),
-                "log": stage.log,
-                "output": stage.file(job, "out"),
-                "error": stage.file(job, "err"),
-            }
-            links = {kind: file.relative_to(folder.path).as_posix() for kind, file in files.items() if file.exists()}
-            yield {"stage": stage.name, "trees": stage.sizes[job.task], "job": job, "links": links}

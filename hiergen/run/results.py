@@ -1,15 +1,21 @@
 """The files that a finished run leaves."""
 
 import json
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from hiergen import archive
 from hiergen.files import write_text
 from hiergen.model import FILE_NAME
-from hiergen.report.page import write_report
+from hiergen.report.page import write_page
+from hiergen.run.folder import RunFolder
+from hiergen.run.pool.stage import Stage
 from hiergen.run.study import Inputs
+from hiergen.search.audit import Findings
 from hiergen.search.conclusion import Outcome
+
+_FINDINGS = "findings.npz"
 
 
 def write_results(folder: Path, inputs: Inputs, outcome: Outcome, records: list[dict[str, Any]]) -> None:
@@ -26,4 +32,23 @@ def write_results(folder: Path, inputs: Inputs, outcome: Outcome, records: list[
         "evaluated": sum(record["evaluated"] for record in records),
     }
     write_text(folder / "summary.json", json.dumps(summary | outcome.summary, indent=2) + "\n")
-    write_report(folder, outcome.findings)
+    archive.save(folder / _FINDINGS, outcome.findings)
+    write_report(folder)
+
+
+def write_report(path: Path) -> Path:
+    folder = RunFolder(path)
+    return write_page(path, archive.load(path / _FINDINGS, Findings), folder.records, list(_jobs(folder)))
+
+
+def _jobs(folder: RunFolder) -> Iterator[dict[str, Any]]:
+    for stage in Stage.all_in(folder.jobs):
+        for job in stage.jobs.values():
+            files = {
+                "submit": stage.submit_file(job.submission),
+                "log": stage.log,
+                "output": stage.file(job, "out"),
+                "error": stage.file(job, "err"),
+            }
+            links = {kind: file.relative_to(folder.path).as_posix() for kind, file in files.items() if file.exists()}
+            yield {"stage": stage.name, "trees": stage.sizes[job.task], "job": job, "links": links}

@@ -20,7 +20,7 @@ from hiergen.data import (
 )
 from hiergen.data.streams import open_text
 from hiergen.errors import InputError
-from hiergen.learn.forest import Forest
+from hiergen.learn.ensemble import Ensemble
 from hiergen.learn.voting import VotingTree
 from hiergen.model import Model
 from hiergen.report.naming import name_nodes
@@ -39,7 +39,7 @@ class Inputs:
     reading: ReadOptions
     taxonomy: Taxonomy | None
 
-    def model(self, view: str, classifier: Forest | VotingTree, tree: Hierarchy) -> Model:
+    def model(self, view: str, classifier: Ensemble | VotingTree, tree: Hierarchy) -> Model:
         features = self.features[view]
         names = name_nodes(tree, self.taxonomy, self.study.train[view], features.words)
         return Model(self.reading, features, classifier, self.taxonomy, tree, names)

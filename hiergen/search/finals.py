@@ -9,7 +9,7 @@ import numpy as np
 from hiergen.arrays import Array
 from hiergen.learn import blending, calibration
 from hiergen.learn.binary import BinarySolver
-from hiergen.learn.forest import Forest
+from hiergen.learn.ensemble import Ensemble
 from hiergen.learn.growing import Grower
 from hiergen.learn.voting import MOST_CHILDREN, VotingTree
 from hiergen.search.evolution import Member
@@ -18,7 +18,7 @@ from hiergen.search.seeds import CLUSTERINGS
 from hiergen.search.study import UNSEEN
 from hiergen.tree.hierarchy import Hierarchy
 
-Classifier: TypeAlias = Forest | VotingTree
+Classifier: TypeAlias = Ensemble | VotingTree
 Blend: TypeAlias = dict[Hierarchy, float]  # trees and their weights
 
 _FEW_ROWS = 5_000
@@ -62,10 +62,10 @@ class Final:
             blend, size_weight, blended = self._blended(tables, winner.tree)
             on_valid = {name: tables[tree].argmax(axis=1) for name, tree in self._singles(winner).items()}
             on_valid["model"] = blended.argmax(axis=1)
-        model = self.grower.forest([*blend], [*blend.values()], size_weight, self._study.settings.beam)
+        model = self.grower.ensemble([*blend], [*blend.values()], size_weight, self._study.settings.beam)
         others = self._singles(winner) if self._study.test else {}
-        forests: dict[str, Classifier] = {name: self.grower.forest([tree]) for name, tree in others.items()}
-        return Result(winner, blend, {"model": model} | forests, on_valid)
+        ensembles: dict[str, Classifier] = {name: self.grower.ensemble([tree]) for name, tree in others.items()}
+        return Result(winner, blend, {"model": model} | ensembles, on_valid)
 
     @cached_property
     def grower(self) -> Grower:

@@ -30,7 +30,7 @@ def fit(study: Study, threads: int) -> tuple[str, Classifier]:
         tree = clustering.divide(
             study.classes, clustering.centroid_cosines(train), clustering.agglomerate, study.widest
         )
-    return view, Grower(learner, train.x, train.labels, threads).forest([tree], beam=study.settings.beam)
+    return view, Grower(learner, train.x, train.labels, threads).ensemble([tree], beam=study.settings.beam)
 
 
 def count_correct(study: Study, trees: Sequence[Hierarchy], threads: int, done: Callable[[], object]) -> list[int]:
@@ -44,6 +44,6 @@ def count_correct(study: Study, trees: Sequence[Hierarchy], threads: int, done: 
         return [round((score.fitness or 0) * len(valid)) for score in scores]
     grower, counts = Grower(learner, train.x, train.labels, threads), []
     for tree in trees:
-        counts.append(int((grower.forest([tree]).predict(valid.x, threads) == valid.labels).sum()))
+        counts.append(int((grower.ensemble([tree]).predict(valid.x, threads) == valid.labels).sum()))
         done()
     return counts

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[2]
-LAYERS = ["tree", "data", "learn", "search", "worker", "model", "run", "report", "estimators", "cli"]
+LAYERS = ["tree", "data", "learn", "search", "worker", "model", "report", "run", "estimators", "cli"]
 
 
 @pytest.mark.parametrize("layer", LAYERS)

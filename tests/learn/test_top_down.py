@@ -86,16 +86,16 @@ def test_best_first_search_finds_the_most_probable_class(seed):
     x, y = documents(seed=seed)
     x = (x / 4).astype(np.float32)
     grower = Grower(SquaredHinge(Kernel(), 1.0), x[:80], np.arange(80) % 12, 1)
-    grower.forest([random_tree(names(12), Random(seed + 1))])
-    forest = grower.forest([random_tree(names(12), Random(seed))])
-    probabilities = forest.probabilities(x)
-    assert probabilities[np.arange(len(y)), forest.predict(x)] == pytest.approx(probabilities.max(axis=1))
+    grower.ensemble([random_tree(names(12), Random(seed + 1))])
+    ensemble = grower.ensemble([random_tree(names(12), Random(seed))])
+    probabilities = ensemble.probabilities(x)
+    assert probabilities[np.arange(len(y)), ensemble.predict(x)] == pytest.approx(probabilities.max(axis=1))
 
 
 def test_probabilities_are_calibrated():
     x, y = blobs(rows=4000, noise=1.3)
     tree = Hierarchy.parse("(0 1) (2 3) (4 5) (6 7)")
-    probabilities = Grower(RBF, x[:800], y[:800], 2).forest([tree]).probabilities(x[800:].astype(np.float32))
+    probabilities = Grower(RBF, x[:800], y[:800], 2).ensemble([tree]).probabilities(x[800:].astype(np.float32))
     assert probabilities.sum(axis=1) == pytest.approx(1)
     assert probabilities.max(axis=1).mean() == pytest.approx(np.mean(probabilities.argmax(axis=1) == y[800:]), abs=0.04)
 
@@ -113,9 +113,11 @@ def test_every_size_of_problem_learns(monkeypatch, limit, kernel):
     monkeypatch.setattr(learners, "GRAM_ROWS", limit)
     x, y = documents(rows=1500, length=30)
     x = (x / 30**0.5).astype(np.float32)
-    forest = Grower(SquaredHinge(Kernel(kernel, 0.3), 1.0), x[:1200], y[:1200], 2).forest([Hierarchy.flat(names(12))])
-    assert isinstance(forest.machines, WeightMatrix) == (kernel == "linear")
-    assert np.mean(forest.predict(x[1200:]) == y[1200:]) > 0.9
+    ensemble = Grower(SquaredHinge(Kernel(kernel, 0.3), 1.0), x[:1200], y[:1200], 2).ensemble(
+        [Hierarchy.flat(names(12))]
+    )
+    assert isinstance(ensemble.machines, WeightMatrix) == (kernel == "linear")
+    assert np.mean(ensemble.predict(x[1200:]) == y[1200:]) > 0.9
 
 
 @given(st.lists(st.integers(0, 9), min_size=2, max_size=60), st.integers(0, 99))

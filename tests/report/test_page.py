@@ -9,9 +9,11 @@ import pytest
 
 from hiergen.model import Model
 from hiergen.report import verdict
-from hiergen.report.page import write_report
+from hiergen.report.page import write_page
+from hiergen.run.folder import RunFolder
 from hiergen.run.pool.jobs import Job
 from hiergen.run.pool.stage import Stage
+from hiergen.run.results import write_report
 from hiergen.search.audit import Findings, tally
 from hiergen.tree.hierarchy import Hierarchy
 
@@ -77,7 +79,7 @@ def test_a_tree_as_deep_as_its_1139_classes(visit, files, tmp_path):
     tree = Hierarchy.parse("(" * 1138 + "c0 " + " ".join(f"c{leaf})" for leaf in range(1, 1139)))
     names = (*tree.classes, *(f"group {node}" for node in tree.inner_nodes))
     replace(Model.load(run), tree=tree, names=names).save(run / "model.npz")
-    write_report(run, Findings(tally(tree, np.arange(9), np.arange(9))))
+    write_page(run, Findings(tally(tree, np.arange(9), np.arange(9))), RunFolder(run).records, [])
     page = visit(run)
     assert len(shown(page, "evolved")) < 50
     page.fill("#evolved input", "c0")

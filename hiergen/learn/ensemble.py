@@ -22,7 +22,7 @@ _CELLS = 100_000_000
 
 @stored
 @dataclass(frozen=True)
-class Forest:
+class Ensemble:
     """A class's logit is the weighted sum of its log-probability in each tree, plus its offset."""
 
     machines: Machines
