@@ -23,7 +23,7 @@ from hiergen.learn.svm_options import SvmOptions
 KERNEL_BUDGET = 2 * 2**30  # bytes
 
 _NODE = np.dtype([("index", np.intc), ("value", np.double)], align=True)
-_FEW, _MANY = 100, 400  # rows on the two sides of a problem that is worth scouting
+_FEW, _MANY = 100, 300  # rows on the two sides of a problem that is worth scouting
 _COUNT, _PLACES, _COEFFICIENTS, _RHO = (
     np.uintp(getattr(svm.svm_model, field).offset) for field in ("l", "sv_indices", "sv_coef", "rho")
 )
@@ -47,22 +47,24 @@ class BinarySolver:
         self.options = options
         self.is_precomputed = options.kernel.kind == "precomputed" or x.shape[0] ** 2 * _NODE.itemsize <= budget
         if self.is_precomputed:
-            self._nodes, starts = _numbered(np.empty((x.shape[0], x.shape[0] + 1), _NODE)), None
+            self._nodes, starts = _numbered(np.empty((x.shape[0], x.shape[0] + 1), _NODE)), np.arange(x.shape[0])
             Basis(options.kernel, x.astype(np.double, copy=False)).gram(threads, out=self._nodes["value"][:, 1:])
         else:
             self._nodes, starts = _feature_rows(x)
         self._addresses = _addresses(self._nodes, starts)
+        self._many = max(_MANY, x.shape[0] / 12) if self.is_precomputed and not options.nu else np.inf
         self._parameters: dict[tuple[tuple[float, float], bool], svm.svm_parameter] = {}
 
     def solve(self, positive: Array, negative: Array, weights: tuple[float, float] = (1, 1)) -> Machine:
-        """Both sides are row numbers, and neither is empty. `weights` scale the cost of each side."""
+        """Both sides are row numbers in rising order, and neither is empty. `weights` scale the cost of each side."""
         sides, options = (len(positive), len(negative)), self.options
+        if min(sides) <= _FEW and max(sides) >= self._many:
+            costs = options.cost * float(weights[0]), options.cost * float(weights[1])
+            settings = self._parameter(weights, shrinking=False)
+            machine = Machine(*_train_scouted(*self._gram, positive, negative, costs, options.tolerance, settings))
+            if len(machine.support):
+                return machine
         rows = np.concatenate((positive, negative))
-        if min(sides) <= _FEW and max(sides) >= _MANY and self.is_precomputed and not options.nu:
-            bounds = options.cost * float(weights[0]), -options.cost * float(weights[1])
-            nodes, in_play, positives = _scout(*self._gram, rows, sides[0], bounds, options.tolerance)
-            if len(in_play):
-                return Machine(*_train(in_play, _addresses(nodes), positives, self._parameter(weights, False)))
         machine = Machine(*_train(rows, self._addresses[rows], sides[0], self._parameter(weights, options.shrinking)))
         if options.nu and not len(machine.support):
             raise InputError(f"--svm: -n {options.nu} is infeasible for {sides[0]} rows against {sides[1]}")
@@ -120,17 +122,29 @@ def _follow(address: int) -> int:
 
 
 @njit(nogil=True, cache=True)
-def _scout(
-    gram: Array, diagonal: Array, rows: Array, positives: int, bounds: tuple[float, float], tolerance: float
-) -> tuple[Array, Array, int]:
-    """The kernel of only the rows that matter, those rows, and how many of them are positive."""
-    places = rows_in_play(gram, diagonal, rows, np.where(np.arange(len(rows)) < positives, *bounds), tolerance)
-    rows, nodes = rows[places], _numbered(np.empty((len(places), len(places) + 1), _NODE))
+def _train_scouted(
+    gram: Array,
+    diagonal: Array,
+    positive: Array,
+    negative: Array,
+    costs: tuple[float, float],
+    tolerance: float,
+    parameter: int,
+) -> tuple[Array, Array, float]:
+    """The same from only the rows that matter, with a small kernel matrix of their own."""
+    in_play = rows_in_play(gram, diagonal, positive, negative, costs, tolerance)
+    positive, negative = positive[in_play[positive]], negative[in_play[negative]]
+    if not (len(positive) and len(negative)):
+        return positive[:0], np.empty(0), 0.0
+    rows = np.concatenate((positive, negative))
+    nodes = _numbered(np.empty((len(rows), len(rows) + 1), _NODE))
     for place, row in enumerate(rows):
         for other in range(len(rows)):
             nodes[place, other + 1].value = gram[row, rows[other]]
         nodes[place, place + 1].value = diagonal[row]
-    return nodes, rows, int(np.searchsorted(places, positives))
+    machine = _train(rows, _addresses(nodes, np.arange(len(rows))), len(positive), parameter)
+    native.keep_alive(nodes)
+    return machine
 
 
 @njit(nogil=True, cache=True)
@@ -141,10 +155,9 @@ def _numbered(nodes: Array) -> Array:
     return nodes
 
 
-def _addresses(nodes: Array, starts: Array | None = None) -> Array:
-    """Of each line of a table of nodes, or of the given `starts` in a run of them."""
-    places = np.arange(len(nodes)) if starts is None else starts
-    return nodes.ctypes.data + places.astype(np.uintp) * nodes.strides[0]
+@njit(nogil=True, cache=True)
+def _addresses(nodes: Array, places: Array) -> Array:
+    return nodes.ctypes.data + (places * nodes.strides[0]).astype(np.uintp)
 
 
 def _feature_rows(x: Matrix) -> tuple[Array, Array]:

@@ -69,6 +69,7 @@ def test_scouted_rows_give_libsvms_solution_to_the_bit(options, few, is_few_firs
     x, _ = documents(rows=600, seed=seed)
     x = normalize(x[np.arange(600) % 350] if has_twins else x)
     sides = np.split(np.random.default_rng(seed).permutation(600), [few])[:: 1 if is_few_first else -1]
+    sides = [np.sort(side) for side in sides]
     solver = BinarySolver(x, SvmOptions.parse(options, 400))
     scouted = solver.solve(*sides, (2.0, 1.0))
     with patch("hiergen.learn.binary._FEW", 0):
