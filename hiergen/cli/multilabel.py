@@ -59,9 +59,7 @@ def stream(
     charges = node_costs(forest, read_costs(costs))
     conditionals = _read_conditionals(truth, forest, len(rows)) if truth else None
     print("rows,cumulative_loss,mean_loss" + (",regret" if truth else ""))
-    for done, loss, regret in streaming.stream(
-        learner, x, labels, charges, every, conditionals, thread_count(jobs)
-    ):
+    for done, loss, regret in streaming.stream(learner, x, labels, charges, every, conditionals, thread_count(jobs)):
         print(f"{done},{loss:.10g},{loss / done:.4f}" + (f",{regret:.3f}" if truth else ""), flush=True)
 
 
@@ -93,9 +91,7 @@ def synthesize(
     for name, part in parts.items():
         write_text(out / f"{name}.csv", part.to_csv(index=False, float_format="%.6f", lineterminator="\n"))
     write_text(out / "taxonomy.txt", "\n".join(names) + "\n")
-    typer.echo(
-        f"Wrote {cut:,} training and {rows - cut:,} test rows over {len(names)} nodes to {out}", err=True
-    )
+    typer.echo(f"Wrote {cut:,} training and {rows - cut:,} test rows over {len(names)} nodes to {out}", err=True)
 
 
 def read_costs(text: str) -> "Costs":
@@ -135,9 +131,7 @@ def _read_conditionals(path: Path, forest: "Forest", rows: int) -> "Array":
     from hiergen.data.numbers import read_numbers
 
     names = forest.taxonomy.names
-    values = np.vstack(
-        [read_numbers(chunk, names) for chunk in read_chunks(path, ReadOptions(columns=names))]
-    )
+    values = np.vstack([read_numbers(chunk, names) for chunk in read_chunks(path, ReadOptions(columns=names))])
     if len(values) != rows or not ((values >= 0) & (values <= 1)).all():
         raise InputError(f"{path}: must have {rows:,} rows, with P(node on | parent on) for every node")
     return values

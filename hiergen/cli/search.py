@@ -28,7 +28,7 @@ Recipe = Annotated[
 KernelName = Annotated[Literal["linear", "rbf"] | None, _option("Learning", "Chosen by default.")]
 Cost = Annotated[float | None, _option("Learning", "The SVM's C; chosen by default.", "C")]
 Gamma = Annotated[float | None, _option("Learning", "Of the RBF kernel; chosen by default.", "G")]
-Jobs = Annotated[int | None, _option("Running", "Threads here, or jobs at once on a pool; by default all.", "N")]
+Jobs = Annotated[int | None, _option("Running", "Threads, or on a pool the most jobs a generation.", "N")]
 
 
 def register(app: typer.Typer) -> None:
