@@ -1,11 +1,10 @@
 """Whether the audit finds classes that were moved to the wrong place in a taxonomy, and sends them home."""
 
-import os
 from collections import Counter
-from pathlib import Path
 
 import numpy as np
 
+from benchmarks.common import data_folder
 from hiergen.data import read_dataset, read_taxonomy
 from hiergen.parallel import thread_count
 from hiergen.run.study import make_inputs
@@ -22,7 +21,7 @@ SEEDS = range(1000, 1010)
 def main() -> None:
     print(f"| Set | Of {MOVED}, sent home by {SUGGESTIONS} suggestions, by seed | Mean |\n|---|---|---|")
     for name in SETS:
-        folder = Path(os.environ["HIERGEN_DATA"]) / name
+        folder = data_folder() / name
         taxonomy = read_taxonomy(folder / "taxonomy.csv") if (folder / "taxonomy.csv").exists() else None
         study = make_inputs(Settings(), read_dataset(folder / SETS[name], taxonomy=taxonomy)).study
         problem = choose_learner(study, thread_count(None))
@@ -46,7 +45,3 @@ def sent_home(problem: Problem, seed: int) -> int:
     moves, _ = suggest(problem, spoilt, thread_count(None))
     stayed = {leaf: home for leaf, home in enumerate(homes) if leaf not in moved}
     return sum(move.leaf in moved and homes[move.leaf] in map(stayed.get, spoilt.children[move.host]) for move in moves)
-
-
-if __name__ == "__main__":
-    main()

@@ -1,13 +1,12 @@
-"""Runs on a real HTCondor pool, started for the purpose: python -m benchmarks.pool [PART ...]"""
+"""Runs on a real HTCondor pool, started for the purpose."""
 
 import heapq
 import os
 import re
-import sys
 import tempfile
 import time
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -24,6 +23,18 @@ HOURS = 4 * 3600
 PAPER = ["--preset", "paper"]
 
 
+def _in_scratch(part: Callable[[Path], None]) -> Callable[[], None]:
+    def run() -> None:
+        with tempfile.TemporaryDirectory() as scratch:
+            os.environ.update(HIERGEN_POOL=f"{scratch}/pool", CONDOR_CONFIG=os.devnull)
+            print(f"\n{part.__doc__}", flush=True)
+            (folder := Path(scratch) / "work").mkdir()
+            part(folder)
+
+    return run
+
+
+@_in_scratch
 def webkb(scratch: Path) -> None:
     """A WebKB fold on the pool and on this machine."""
     search = [*_webkb_fold(scratch), *PAPER, "--population", "10"]
@@ -42,6 +53,7 @@ def webkb(scratch: Path) -> None:
     table(["Tree", "Generations", "Jobs", "Test accuracy", "Same as local"], [row])
 
 
+@_in_scratch
 def faults(scratch: Path) -> None:
     """Seeded faults on each pool back end, against a clean local run."""
     search = [*write_data(scratch), *PAPER, "--population", "12", "--generations", "3", "--batch", "3"]
@@ -68,6 +80,7 @@ def faults(scratch: Path) -> None:
     table(["Fault", "Times"], sorted(total.items()))
 
 
+@_in_scratch
 def scale(scratch: Path) -> None:
     """One generation of 2,000 one-hierarchy jobs, and what the coordinator uses meanwhile."""
     search = [*write_data(scratch, classes=30), *PAPER, "--population", "2000", "--generations", "0"]
@@ -85,6 +98,7 @@ def scale(scratch: Path) -> None:
     table(["Jobs done", "Seconds", "Coordinator's peak MB", "Share of a core"], [row])
 
 
+@_in_scratch
 def overhead(scratch: Path) -> None:
     """Worker CPU with default batching on 8 slots against the local run's, and a projection to 100 slots."""
     search = [*_files(data_folder() / "lshtc-blurbs", "svm.gz"), *PAPER, "--svm", "-t 0 -c 10"]
@@ -155,15 +169,6 @@ def _cpu_seconds(pid: int) -> float:
     return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
 
 
-def main(names: list[str] | None = None) -> None:
-    parts = {part.__name__: part for part in (webkb, faults, scale, overhead)}
-    with tempfile.TemporaryDirectory() as scratch:
-        os.environ |= {"HIERGEN_POOL": f"{scratch}/pool", "CONDOR_CONFIG": os.devnull}
-        for name in names or parts:
-            print(f"\n### {parts[name].__doc__}", flush=True)
-            (folder := Path(scratch) / name).mkdir()
-            parts[name](folder)
-
-
-if __name__ == "__main__":
-    main(sys.argv[1:])
+def main() -> None:
+    for part in (webkb, faults, scale, overhead):
+        part()
