@@ -76,7 +76,7 @@ def fastest(work: Callable[[], T]) -> tuple[T, float]:
     return min(runs, key=lambda run: run[1])
 
 
-def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    print(f"\n| {' | '.join(header)} |\n|{'---|' * len(header)}", flush=True)
+def table(header: Sequence[object], rows: Iterable[Sequence[object]]) -> None:
+    print(f"\n| {' | '.join(map(str, header))} |\n|{'---|' * len(header)}", flush=True)
     for row in rows:
         print(f"| {' | '.join(map(str, row))} |", flush=True)
