@@ -6,7 +6,7 @@ Summary = dict[str, Any]
 
 TITLES = {
     "model": "Model",
-    "evolved": "Evolved tree alone",
+    "evolved": "Evolved tree",
     "given": "Your taxonomy",
     "flat": "Flat classifier",
     "majority": "Majority class",
