@@ -12,6 +12,7 @@ from hiergen.archive import stored
 from hiergen.arrays import Array, Matrix
 from hiergen.learn.binary import Machine
 from hiergen.learn.kernels import Basis, Kernel, product
+from hiergen.learn.machines import stack
 from hiergen.learn.multilabel.forest import blocks
 from hiergen.parallel import each
 
@@ -34,12 +35,13 @@ class NodeMachines:
 
     @classmethod
     def over_features(cls, machines: Sequence[Machine], width: int) -> Self:
-        weights, intercepts = _stack(machines, width)
-        return cls(_compact(weights), intercepts)
+        lines, rho = stack(machines, width)
+        return cls(_compact(lines.T), -rho.astype(float))
 
     @classmethod
     def over_rows(cls, machines: Sequence[Machine], kernel: Kernel, x: Matrix) -> Self:
-        weights, intercepts = _stack(machines, x.shape[0])
+        lines, rho = stack(machines, x.shape[0])
+        weights, intercepts = lines.T, -rho.astype(float)
         if kernel.kind == "linear":
             return cls(_compact(sparse.csc_array(x.T @ weights)), intercepts)
         support = np.unique(weights.indices)
@@ -56,13 +58,6 @@ class NodeMachines:
     def _compare(self) -> Basis:
         assert self.kernel
         return Basis(self.kernel, self.basis)
-
-
-def _stack(machines: Sequence[Machine], height: int) -> tuple[Matrix, Array]:
-    supports, coefficients, rhos = zip(*machines, strict=True)
-    starts = np.cumsum([0, *map(len, supports)])
-    columns = np.concatenate(coefficients), np.concatenate(supports), starts
-    return sparse.csc_array(columns, shape=(height, len(machines))), -np.array(rhos, float)
 
 
 def _compact(weights: Matrix) -> Matrix:

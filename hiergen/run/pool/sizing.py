@@ -9,6 +9,7 @@ from scipy import sparse
 
 from hiergen.archive import stored
 from hiergen.arrays import Matrix
+from hiergen.learn.binary import KERNEL_BUDGET
 from hiergen.run.execution import Execution, Site
 from hiergen.run.pool.rendering import Needs
 from hiergen.search.study import Study
@@ -19,7 +20,6 @@ _WORK_PER_OVERHEAD = 10
 _LIBRARIES_MB = 500
 _CACHE_MB = 768
 _HEADROOM = 1.25
-_KERNEL_MB = 2048  # beyond this the learner does not keep the kernel matrix
 
 
 @stored
@@ -57,7 +57,7 @@ def estimate_needs(study: Study, site: Site, inputs: list[str], input_bytes: int
     parts = [rows for rows in (study.train, study.valid, study.test) if rows is not None]
     features = sum(_size(view) for rows in parts for view in rows.views.values()) / _MB
     rows = sum(map(len, parts))
-    kernel = min(16 * rows**2 / _MB, _KERNEL_MB)
+    kernel = min(16 * rows**2, KERNEL_BUDGET) / _MB
     cache = min(len(study.classes) ** 2 * rows / 8 / _MB, _CACHE_MB)
     decisions = 8 * rows * len(study.classes) / _MB
     memory = _LIBRARIES_MB + 3 * (features + input_bytes / _MB) + kernel + cache + 4 * decisions
