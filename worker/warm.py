@@ -20,7 +20,7 @@ def search(study: Study) -> None:
 
 
 def main() -> None:
-    labels = np.repeat(np.arange(4), [10, 10, 10, 1000])  # lopsided problems have a solver of their own
+    labels = np.repeat(np.arange(4), 10)
     dense = np.random.default_rng(0).random((len(labels), 5)) + labels[:, None]
     kinds = (Settings(preset="paper", population=4, generations=1), Settings(population=4, generations=1))
     for settings, x in product(kinds, (dense, sparse.csr_array(dense))):

@@ -1,18 +1,10 @@
-"""C functions of LibSVM and LAPACK, callable from compiled code without the interpreter or its lock."""
+"""What compiled code needs and numba lacks: some of LAPACK, and a maximum that vectorises."""
 
-import ctypes
 from typing import Any
 
-from libsvm import svm
 from llvmlite.binding import add_symbol
 from numba import njit, types
-from numba.extending import get_cython_function_address
-
-
-def _function(name: str, address: Any, arguments: int) -> Any:
-    """Linked by name, so that callers can be cached on disk. Pointers pass as integers."""
-    add_symbol(f"hiergen_{name}", ctypes.cast(address, ctypes.c_void_p).value)
-    return types.ExternalFunction(f"hiergen_{name}", types.uintp(*[types.uintp] * arguments))
+from numba.extending import get_cython_function_address, intrinsic
 
 
 @njit(cache=True)
@@ -21,12 +13,20 @@ def keep_alive(arrays: Any) -> None:
 
 
 def _lapack(name: str, arguments: int) -> Any:
-    return _function(name, get_cython_function_address("scipy.linalg.cython_lapack", name), arguments)
+    """Linked by name, so that callers can be cached on disk. Pointers pass as integers."""
+    add_symbol(f"hiergen_{name}", get_cython_function_address("scipy.linalg.cython_lapack", name))
+    return types.ExternalFunction(f"hiergen_{name}", types.uintp(*[types.uintp] * arguments))
 
 
 potrf, potrs, trtri = _lapack("spotrf", 5), _lapack("spotrs", 8), _lapack("strtri", 6)
 
-memmove = _function("memmove", ctypes.memmove, 3)
-svm_check_parameter = _function("svm_check_parameter", svm.libsvm.svm_check_parameter, 2)
-svm_train = _function("svm_train", svm.libsvm.svm_train, 2)
-svm_free_and_destroy_model = _function("svm_free", svm.libsvm.svm_free_and_destroy_model, 1)
+
+@intrinsic
+def larger(typing: Any, first: Any, second: Any) -> Any:
+    """`max` of two floats that are promised not to be NaN. Without that promise a running maximum is not vectorised."""
+
+    def emit(context: Any, builder: Any, signature: Any, pair: Any) -> Any:
+        promises = ("nnan", "nsz")
+        return builder.select(builder.fcmp_ordered(">", *pair, flags=promises), *pair, flags=promises)
+
+    return types.double(types.double, types.double), emit

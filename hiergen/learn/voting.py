@@ -104,18 +104,17 @@ def ballot(kernel: Array, support: Array, coefficients: Array, rho: float) -> Ar
 def elect(ballots: Array, children: int, rows: Array) -> Array:
     """The child with most votes for each of `rows`, given a ballot for each pair (0, 1), (0, 2), ...
     A tie goes to the earlier child."""
-    votes = np.zeros((children, len(rows)), np.int16)
-    octets, shifts = (rows >> 3).astype(np.uint32), (rows & 7).astype(np.uint8)
+    votes = np.zeros((children, 8, ballots.shape[1]), np.uint16)  # by bit and then by byte, which vectorises
     pair = 0
     for first in range(children):
         for second in range(first + 1, children):
-            bits, firsts, seconds = ballots[pair], votes[first], votes[second]
-            for place in range(len(rows)):
-                won = bits[octets[place]] >> shifts[place] & 1
-                firsts[place] += won
-                seconds[place] += 1 - won
+            for bit in range(8):
+                for byte in range(ballots.shape[1]):
+                    won = np.uint16(ballots[pair, byte] >> bit & 1)
+                    votes[first, bit, byte] += won
+                    votes[second, bit, byte] += won ^ 1
             pair += 1
-    return np.array([votes[:, place].argmax() for place in range(len(rows))])
+    return np.array([votes[:, row & 7, row >> 3].argmax() for row in rows])
 
 
 @njit(nogil=True, cache=True)

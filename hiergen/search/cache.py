@@ -13,13 +13,21 @@ from hiergen.archive import stored
 from hiergen.arrays import Array
 
 KEY_BYTES = 16
-_CACHE_BYTES = 512 * 2**20
+_CACHE_BYTES = 2**30
 _MEMO_BYTES = 64 * 2**20
 _ENTRY_OVERHEAD = 200  # bytes that Python spends on a key, a value and their place in a dict
 
 
 def digest(data: bytes) -> bytes:
     return blake2b(data, digest_size=KEY_BYTES).digest()
+
+
+def pair_keys(names: list[bytes]) -> list[bytes]:
+    """A key for each of the pairs (0, 1), (0, 2), ..., from only two digests a name."""
+    halves = np.frombuffer(b"".join(blake2b(name, digest_size=2 * KEY_BYTES).digest() for name in names), np.uint64)
+    as_first, as_second = halves.reshape(len(names), 2, -1).transpose(1, 0, 2)
+    firsts, seconds = np.triu_indices(len(names), 1)
+    return (as_first[firsts] ^ as_second[seconds]).view(f"V{KEY_BYTES}").ravel().tolist()
 
 
 @stored
@@ -83,6 +91,10 @@ class Cache:
         if value is not None:
             self._keep(key, value, share)
         return value
+
+    def peek_all(self, keys: list[bytes]) -> list[bytes | None]:
+        """A quick look, which misses what has not been used lately."""
+        return list(map(self._entries.young.get, keys))
 
     def get(self, key: bytes, compute: Callable[[], bytes], *, share: bool) -> bytes:
         """`share` says that the value is worth sending to other jobs: it is small, or slow to compute."""

@@ -1,7 +1,6 @@
 """The paper's fitness: the accuracy, on validation rows, of one-against-one LibSVM at every node."""
 
 from functools import partial
-from itertools import combinations
 
 import numpy as np
 
@@ -12,7 +11,7 @@ from hiergen.learn.membership import Membership
 from hiergen.learn.svm_options import SvmOptions
 from hiergen.learn.voting import ballot, check_width, elect
 from hiergen.parallel import in_chunks
-from hiergen.search.cache import digest
+from hiergen.search.cache import pair_keys
 from hiergen.search.evaluator import Evaluator
 from hiergen.search.study import Examples
 from hiergen.search.trials import Score, Trial
@@ -62,22 +61,21 @@ class ValidationEvaluator(Evaluator):
 
     def _misrouted(self, node: int, groups: list[bytes], train: Membership, valid: Membership) -> bytes:
         children = train.tree.children[node]
-        weights = [self._solver.options.weights.get(place, 1) for place in range(len(children))]
-        sides = [
-            (groups[child] + repr(weight).encode(), train.rows(child), weight)
-            for child, weight in zip(children, weights, strict=True)
-        ]
-        ballots = b"".join(
-            self._cache.get(
-                digest(first + b"|" + second),
-                partial(self._ballot, positive, negative, (positive_weight, negative_weight)),
-                share=min(len(positive), len(negative)) >= _WORTH_SHARING,
-            )
-            for (first, positive, positive_weight), (second, negative, negative_weight) in combinations(sides, 2)
-        )
+        sides = [train.rows(child) for child in children]
+        firsts, seconds = np.triu_indices(len(children), 1)
+        keys = pair_keys([groups[child] + self._weight_name(place) for place, child in enumerate(children)])
+        ballots = self._cache.peek_all(keys)
+        for pair in [pair for pair, found in enumerate(ballots) if found is None]:
+            first, second = int(firsts[pair]), int(seconds[pair])
+            compute = partial(self._ballot, sides[first], sides[second], self._solver.options.weigh(first, second))
+            is_dear = min(len(sides[first]), len(sides[second])) >= _WORTH_SHARING
+            ballots[pair] = self._cache.get(keys[pair], compute, share=is_dear)
         rows, truth = valid.targets(node)
-        table = np.frombuffer(ballots, np.uint8).reshape(-1, (len(self._valid) + 7) // 8)
+        table = np.frombuffer(b"".join(ballots), np.uint8).reshape(-1, (len(self._valid) + 7) // 8)
         return rows[elect(table, len(children), rows) != truth].astype(np.int32).tobytes()
+
+    def _weight_name(self, place: int) -> bytes:
+        return repr(self._solver.options.weights.get(place, 1)).encode()
 
     def _ballot(self, positive: Array, negative: Array, weights: tuple[float, float]) -> bytes:
         support, coefficients, rho = self._solver.solve(positive, negative, weights)

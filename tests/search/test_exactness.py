@@ -1,7 +1,6 @@
 """The shared evaluator and the paper's classifier, against plain LibSVM."""
 
 from random import Random
-from unittest.mock import patch
 
 import numpy as np
 import pytest
@@ -11,6 +10,8 @@ from sklearn.preprocessing import normalize
 
 from hiergen.errors import InputError
 from hiergen.learn.binary import KERNEL_BUDGET, BinarySolver
+from hiergen.learn.libsvm import LibSvmRows
+from hiergen.learn.smo import SharedKernel
 from hiergen.learn.svm_options import SvmOptions
 from hiergen.learn.voting import VotingTree
 from hiergen.search.cache import Cache, merge_memos
@@ -63,20 +64,21 @@ def test_rows_that_share_no_word_tie_as_in_libsvm():
         )
 
 
-@settings(max_examples=40)
-@given(st.sampled_from(OPTIONS[:6]), st.integers(1, 60), st.booleans(), st.booleans(), st.integers(0, 99))
-def test_scouted_rows_give_libsvms_solution_to_the_bit(options, few, is_few_first, has_twins, seed):
+@settings(max_examples=150)
+@given(
+    st.sampled_from([*OPTIONS[:6], "-t 0 -c 1000 -h 0", "-t 0 -c 300", "-c 0.01 -e 0.00001"]),
+    st.sampled_from([2, 3, 9, 70, 600]),
+    st.floats(0, 1),
+    st.booleans(),
+    st.integers(0, 99),
+)
+def test_the_shared_kernel_gives_libsvms_solution_to_the_bit(options, rows, share, has_twins, seed):
     x, _ = documents(rows=600, seed=seed)
-    x = normalize(x[np.arange(600) % 350] if has_twins else x)
-    sides = np.split(np.random.default_rng(seed).permutation(600), [few])[:: 1 if is_few_first else -1]
-    sides = [np.sort(side) for side in sides]
-    solver = BinarySolver(x, SvmOptions.parse(options, 400))
-    scouted = solver.solve(*sides, (2.0, 1.0))
-    with patch("hiergen.learn.binary._FEW", 0):
-        whole = solver.solve(*sides, (2.0, 1.0))
-    assert scouted.rho == whole.rho
-    assert np.array_equal(scouted.support, whole.support)
-    assert np.array_equal(scouted.coefficients, whole.coefficients)
+    x, options = normalize(x[np.arange(600) % 350] if has_twins else x), SvmOptions.parse(options, 400)
+    sides = np.split(np.random.default_rng(seed).permutation(600)[:rows], [1 + int(share * (rows - 2))])
+    problem = (*map(np.sort, sides), (2.0, 1.0))
+    ours, theirs = SharedKernel(x, options, 1), LibSvmRows(x, options, 1, KERNEL_BUDGET)
+    assert all(map(np.array_equal, ours.solve(*problem), theirs.solve(*problem)))
 
 
 def test_pruning_drops_only_trees_below_the_cutoff():

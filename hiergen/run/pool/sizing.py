@@ -18,7 +18,7 @@ _MB = 2**20
 _SCHEDULING_SECONDS = 1  # what it costs HTCondor to start a job and clear up after it
 _WORK_PER_OVERHEAD = 10
 _LIBRARIES_MB = 500
-_CACHE_MB = 768
+_CACHE_MB = 1280
 _HEADROOM = 1.25
 
 
