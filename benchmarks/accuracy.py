@@ -94,7 +94,9 @@ def _limited_run(name: str, seed: int) -> Figures:
 def _without_search(problem: Problem, evolution: Evolution, final: Final) -> Figures:
     """What `--generations 0` gives: the final among the founders of the lines of descent."""
     assert isinstance(evolution, Guided)
-    classifiers = final.among([line.founder for line in evolution.lines]).classifiers
+    classifiers = final.among(
+        [line.founder for line in evolution.lines if line.founder.origin != "regroup"]
+    ).classifiers
     return {f"{who}, no search": _accuracy(problem, classifiers[who]) for who in ("model", "evolved")}
 
 

@@ -24,7 +24,7 @@ def blend(tables: Sequence[Array], log_sizes: Array, truth: Array, row_weights: 
     count = len(tables)
     prior = softmax.Prior(
         mean=np.array([1 / count] * count + [0]),
-        spread=np.full(count + 1, 0.3),
+        spread=np.array([0.5 / count] * count + [0.3]),
         low=np.array([0.0] * count + [-1]),
         high=np.array([2.0] * count + [1]),
     )

@@ -15,6 +15,7 @@ Split = Callable[[Array, int], Array]  # from cosines between some classes, and 
 
 _PROJECTED = 200  # dimensions kept of sparse features, before the discriminant projection
 _SHRINKAGE = 0.1
+_FAINTEST = 1e-12
 _RESTARTS, _ROUNDS = 5, 20
 
 
@@ -38,11 +39,30 @@ def discriminant_cosines(examples: Examples) -> Array:
     return centred_cosines(centroids @ np.linalg.solve(scatter, centroids.T))
 
 
-def confusion_cosines(confusion: Matrix) -> Array:
-    """Classes are alike when they are mistaken for each other, or for the same others."""
-    profiles = (confusion + confusion.T).sqrt()
-    profiles = (profiles + sparse.diags_array(profiles.max(axis=1).toarray().ravel())).tocsr()
-    return centred_cosines(product(profiles, profiles))
+def confusion_cosines(beliefs: Array, truth: Array) -> Array:
+    """Classes are alike when a classifier holds the same (rows, classes) beliefs about their rows.
+
+    On a log scale even a hopeless row says where its class belongs, which counts most when rows are few.
+    """
+    logs = np.log(beliefs + _FAINTEST, dtype=np.float32)
+    profiles = class_means(logs - logs.mean(axis=0), truth, beliefs.shape[1])
+    profiles -= profiles.mean(axis=1, keepdims=True)
+    return centred_cosines(profiles @ profiles.T)
+
+
+def kinship_cosines(tree: Hierarchy) -> Array:
+    """Classes are alike when they share ancestors."""
+    paths = [tree.path(leaf) for leaf in range(len(tree.classes))]
+    starts = np.cumsum([0, *map(len, paths)])
+    ancestors = sparse.csr_array((np.ones(starts[-1], np.float32), np.concatenate(paths), starts))
+    return centred_cosines(product(ancestors, ancestors.T.tocsr()))
+
+
+def regroupings(tree: Hierarchy, cosines: Array, widest: int) -> list[Hierarchy]:
+    """A crossover of a tree with the data: the classes clustered by both alike, into large, small and tiny groups."""
+    both, count = (kinship_cosines(tree) + cosines) / 2, len(tree.classes)
+    widths = {min(max(width, 2), widest) for width in (count, count // 2, count // 4)}
+    return [divide(tree.classes, both, agglomerate, width) for width in sorted(widths)]
 
 
 def agglomerate(cosines: Array, count: int) -> Array:
@@ -89,9 +109,10 @@ def divide(classes: tuple[str, ...], cosines: Array, split: Split, widest: int) 
     return Hierarchy.from_parents(parents, classes)
 
 
-def class_means(x: Matrix, labels: Array) -> Matrix:
-    shares = (1 / np.bincount(labels)).astype(np.float32)[labels]
-    return sparse.csr_array((shares, (labels, np.arange(len(labels))))) @ x
+def class_means(x: Matrix, labels: Array, classes: int = 0) -> Matrix:
+    sizes = np.bincount(labels, minlength=classes)
+    shares = (1 / sizes[labels]).astype(np.float32)
+    return sparse.csr_array((shares, (labels, np.arange(len(labels)))), (len(sizes), len(labels))) @ x
 
 
 def centred_cosines(products: Array) -> Array:

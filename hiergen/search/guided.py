@@ -11,9 +11,10 @@ from random import Random
 from typing import Any
 
 from hiergen.archive import stored
-from hiergen.arrays import Matrix
+from hiergen.arrays import Array, Matrix
+from hiergen.search.clustering import regroupings
 from hiergen.search.evolution import Evolution, Member, members, ranked
-from hiergen.search.seeds import CLUSTERINGS
+from hiergen.search.seeds import CLUSTERINGS, TAXONOMIES
 from hiergen.search.settings import GUIDED_OPERATORS
 from hiergen.search.trials import Score, Trial
 from hiergen.tree.edits import Edit, apply
@@ -58,6 +59,8 @@ class Line:
 class Guided(Evolution):
     confusion: Matrix  # how much each class is mistaken for each other
     brood: int  # new trees in each generation
+    likeness: Array | None = None  # cosines between classes, until a taxonomy has been regrouped by them
+    widest: int = 2  # the most children that a regrouped node may have
     lines: list[Line] = field(default_factory=list)
     successes: dict[str, list[int]] = field(default_factory=dict)  # of each operator, and its tries
 
@@ -68,16 +71,22 @@ class Guided(Evolution):
     def _breed(self, rng: Random) -> Iterator[Trial]:
         living = [(rank, line) for rank, line in enumerate(self.lines) if line.failures < _PATIENCE]
         for rank, line in living:
+            yield from self._regroupings(line, rank)
             if line.earned:
                 yield from self._combinations(line, rank)
             else:
                 yield from islice(self._unseen(self._edits(line, rank, rng)), max(self.brood // len(self.lines), 1))
 
+    def _regroupings(self, line: Line, rank: int) -> Iterator[Trial]:
+        if self.likeness is not None and line.founder.origin in TAXONOMIES and "regroup" in self._operators:
+            for tree in regroupings(line.leader.tree, self.likeness, self.widest):
+                yield Trial(self.limits.enforce(tree), "regroup", (rank,))
+
     def _edits(self, line: Line, rank: int, rng: Random) -> Iterator[Trial]:
         pairs, drawn = self.confusion.tocoo(), set()
-        if not pairs.nnz:
+        names = [name for name in self._operators if name in _OPERATORS]
+        if not (pairs.nnz and names):
             return
-        names = self.settings.operators or GUIDED_OPERATORS
         count = _DRAWS * self.brood
         operators = rng.choices(names, [self._rate(name) for name in names], k=count)
         mistakes = rng.choices(range(pairs.nnz), cum_weights=list(accumulate(pairs.data.tolist())), k=count)
@@ -87,6 +96,10 @@ class Guided(Evolution):
                 drawn.add(edit)
                 if self.limits.allows(tree := apply(line.base, [edit])):
                     yield Trial(tree, name, (rank,), line.base, edit)
+
+    @property
+    def _operators(self) -> tuple[str, ...]:
+        return self.settings.operators or GUIDED_OPERATORS
 
     def _rate(self, operator: str) -> float:
         earned, tried = self.successes.get(operator, (0, 0)) if self.settings.adaptive else (0, 0)
@@ -101,21 +114,22 @@ class Guided(Evolution):
             yield Trial(apply(line.base, edits[: max(len(edits) * quarters // 4, 2)]), "combine", (rank,))
 
     def _select(self, results: list[tuple[Trial, Score]]) -> dict[str, Any]:
-        if not self.lines:
-            self.lines = [Line(founder, founder, founder.tree) for founder in self._founders(members(results))]
-        else:
-            for rank, line in enumerate(self.lines):
-                self._advance(line, [(trial, score) for trial, score in results if trial.parents == (rank,)])
+        edited = [(trial, score) for trial, score in results if trial.origin != "regroup"]
+        for rank, line in enumerate(self.lines):
+            self._advance(line, [(trial, score) for trial, score in edited if trial.parents == (rank,)])
+            self.likeness = None
+        newcomers = [member for member in members(results) if member.origin == "regroup" or not self.generation]
+        self.lines += [Line(founder, founder, founder.tree) for founder in self._founders(newcomers)]
         self.lines.sort(key=lambda line: -line.leader.fitness)
         self.population = self.finalists
         return {} if self.generation else {"seeds": {seed.origin: seed.fitness for seed in members(results)}}
 
     def _founders(self, seeds: list[Member]) -> list[Member]:
-        """The best clustering and the best other seed. A clustering has seen the very rows that judge it,
-        which flatters it, so only held-out rows can choose between the two."""
-        best: dict[bool, Member] = {}
+        """The best of each kind. A clustering has seen the very rows that judge it, which flatters it, and new rows
+        may suit a taxonomy better than these do. So only rows that the search never sees choose between kinds."""
+        best: dict[str, Member] = {}
         for seed in ranked(seeds):
-            best.setdefault(seed.origin in CLUSTERINGS, seed)
+            best.setdefault("clustering" if seed.origin in CLUSTERINGS else seed.origin, seed)
         return list(best.values())
 
     def _advance(self, line: Line, results: list[tuple[Trial, Score]]) -> None:

@@ -19,7 +19,7 @@ from hiergen.search import clustering, genetic, guided
 from hiergen.search.crossvalidation import CrossValidationEvaluator
 from hiergen.search.evaluator import Evaluator
 from hiergen.search.evolution import Evolution
-from hiergen.search.seeds import CLUSTERINGS, Sower, random_seeds
+from hiergen.search.seeds import CLUSTERINGS, TAXONOMIES, Sower, random_seeds
 from hiergen.search.study import Examples, Study
 from hiergen.search.trials import Trial
 from hiergen.search.tuning import tune
@@ -30,6 +30,7 @@ _HELD_OUT_SHARE, _MOST_HELD_OUT = 0.2, 3_000
 _SAMPLE = 4_000  # rows on which trees are cross-validated
 _BROOD, _BROOD_ROWS = 320, 640_000  # the most trees in a guided generation, and of trees times rows
 _MISTAKES = 3  # kept for each row
+_MOST_REGROUPED = 3_000  # classes; breeding has to stay light
 
 
 @stored
@@ -43,6 +44,7 @@ class Problem:
     sample: Array  # training rows that trees are trained on during the search
     seeds: list[Trial]
     confusion: Matrix
+    likeness: Array | None = None  # cosines between classes, for regrouping the user's taxonomy
 
     @property
     def train(self) -> Examples:
@@ -72,16 +74,28 @@ class Problem:
             settings = replace(settings, generations=guided.GENERATIONS)
         brood = settings.population or min(4 * len(self.study.classes), _BROOD, _BROOD_ROWS // len(self.sample) + 2)
         kind = guided.Greedy if settings.method == "haa" else guided.Guided
-        return kind(settings=settings, limits=limits, seeds=self.seeds, confusion=self.confusion, brood=brood)
+        return kind(
+            settings=settings,
+            limits=limits,
+            seeds=self.seeds,
+            confusion=self.confusion,
+            brood=brood,
+            likeness=self.likeness,
+            widest=self.study.widest,
+        )
 
 
 def prepare(study: Study, threads: int) -> Problem:
     problem = choose_learner(study, threads)
-    names = _seed_names(study)
+    names, cosines = _seed_names(study), None
     if study.settings.method != "genetic" or "confusion" in names:
-        problem = replace(problem, confusion=_confusion(problem, threads))
+        truth, beliefs = _flat_guesses(problem, threads)
+        problem = replace(problem, confusion=_confusion(truth, beliefs))
+        cosines = clustering.confusion_cosines(beliefs, truth) if study.affordable >= len(study.classes) else None
+    if study.given and study.settings.method == "guided" and len(study.classes) <= _MOST_REGROUPED:
+        problem = replace(problem, likeness=cosines)
     seen = problem.train.take(np.delete(np.arange(len(study.train)), problem.held_out))
-    sower = Sower(study, seen, problem.confusion)
+    sower = Sower(study, seen, cosines)
     seeds = [seed for own in each(sower.sow, names, threads) for seed in own]
     if "random" in names:
         seeds += random_seeds(study, max((study.settings.population or genetic.POPULATION) - len(seeds), 1))
@@ -114,12 +128,12 @@ def _seed_names(study: Study) -> tuple[str, ...]:
     if settings.is_paper:
         return ("random",)
     flat = ("flat",) if study.widest == len(study.classes) else ()
-    return (*flat, "given", "flattened", *CLUSTERINGS)
+    return (*flat, *TAXONOMIES, *CLUSTERINGS)
 
 
-def _confusion(problem: Problem, threads: int) -> Matrix:
+def _confusion(truth: Array, beliefs: Array) -> Matrix:
     """How much each class is mistaken for each other, counting each row's likeliest few mistakes."""
-    truth, shares = _flat_guesses(problem, threads)
+    shares = beliefs.copy()
     shares[np.arange(len(truth)), truth] = 0
     count = min(_MISTAKES, shares.shape[1])
     mistakes = np.argpartition(shares, -count, axis=1)[:, -count:]

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from random import Random
 
-from hiergen.arrays import Array, Matrix
+from hiergen.arrays import Array
 from hiergen.search import clustering
 from hiergen.search.study import Examples, Study
 from hiergen.search.trials import Trial
@@ -14,13 +14,14 @@ from hiergen.tree.hierarchy import Hierarchy
 from hiergen.tree.operators import random_tree
 
 CLUSTERINGS = ("centroids", "confusion", "projection", "kmeans")
+TAXONOMIES = ("given", "flattened")
 
 
 @dataclass
 class Sower:
     study: Study
     examples: Examples  # rows that the search may see
-    confusion: Matrix
+    confusion_cosines: Array | None  # where a flat classifier is too large to train, its seed is not sown
 
     def sow(self, name: str) -> list[Trial]:
         return [Trial(self.study.limits.enforce(tree), name) for tree in self._trees(name)]
@@ -40,8 +41,8 @@ class Sower:
                 yield self._divided(self._centroid_cosines, clustering.spherical_kmeans)
             case "projection":
                 yield self._divided(clustering.discriminant_cosines(self.examples), clustering.agglomerate)
-            case "confusion":
-                yield self._divided(clustering.confusion_cosines(self.confusion), clustering.agglomerate)
+            case "confusion" if self.confusion_cosines is not None:
+                yield self._divided(self.confusion_cosines, clustering.agglomerate)
 
     def _divided(self, cosines: Array, split: clustering.Split) -> Hierarchy:
         return clustering.divide(self.study.classes, cosines, split, self.study.widest)

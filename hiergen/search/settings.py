@@ -15,7 +15,7 @@ Preset = Literal["default", "paper"]
 Search = Literal["guided", "genetic", "haa"]
 
 STARTS = ("flat", "given", "flattened", "centroids", "confusion", "projection", "kmeans", "random")
-GUIDED_OPERATORS = ("join", "pair", "merge", "lift", "dissolve", "exchange")
+GUIDED_OPERATORS = ("join", "pair", "merge", "lift", "dissolve", "exchange", "regroup")
 
 _RANGES = {
     "population": (2, 100_000),

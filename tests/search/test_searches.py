@@ -6,6 +6,7 @@ import pytest
 from hiergen import Hierarchy, archive
 from hiergen.errors import InputError
 from hiergen.run.coordinator import evolve
+from hiergen.search.clustering import centred_cosines, regroupings
 from hiergen.search.evolution import Evolution
 from hiergen.search.problem import prepare
 from hiergen.search.settings import STARTS, Settings
@@ -107,7 +108,7 @@ def test_each_seed_is_a_baseline(start):
     assert outcome.summary["test"]["accuracy"]["model"] == outcome.summary["test"]["accuracy"]["evolved"] > 0.5
 
 
-@pytest.mark.parametrize("start", ["centroids", "projection", "kmeans"])
+@pytest.mark.parametrize("start", ["centroids", "confusion", "projection", "kmeans"])
 def test_clusterings_find_planted_groups(start):
     (seed,) = prepare(study(documents(9, 1800, length=30, group=3), start=(start,)), 1).seeds
     assert str(seed.tree) == "(0 1 2) (3 4 5) (6 7 8)"
@@ -119,6 +120,20 @@ def test_the_search_mends_a_scrambled_taxonomy():
     outcome, _ = evolve(study((x, y), given, svm="-t 0", start=("given",)))
     accuracy = outcome.summary["test"]["accuracy"]
     assert accuracy["evolved"] > accuracy["given"] + 0.1
+
+
+def test_regrouping_takes_from_the_taxonomy_what_the_data_cannot_tell():
+    given = Hierarchy.parse("(0 1 2 7) (4 5 6 3) (8 9 10 11) (12 13 14 15)")
+    alike = np.eye(16)
+    alike[:4, :4] = alike[4:8, 4:8] = 1
+    cosines = centred_cosines(alike)
+    assert "(0 1 2 3) (4 5 6 7) (8 9 10 11) (12 13 14 15)" in map(str, regroupings(given, cosines, 16))
+
+
+def test_a_regrouped_taxonomy_founds_a_line_of_its_own():
+    trials, evolution = asked(study(documents(rows=300), SCRAMBLED, operators=("regroup",), start=("given",)))
+    assert {trial.origin for trial in trials} == {"given", "regroup"}
+    assert {line.founder.origin for line in evolution.lines} == {"given", "regroup"}
 
 
 def test_the_search_never_sees_held_out_or_test_rows():
