@@ -38,7 +38,7 @@ def _measure(kind: str, rows: int) -> Iterator[str]:
     classes = rows // 10 if kind == "sparse" else 100
     group = isqrt(classes)
     x, y = (
-        documents(classes, rows + 2000, 100_000, 40, group)
+        documents(classes, rows + 2000, 100_000, 40, group, telling=0.07)
         if kind == "sparse"
         else _points(rows + 2000, classes, group)
     )

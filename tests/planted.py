@@ -13,15 +13,15 @@ def blobs(classes=8, rows=160, features=6, noise=1.0, seed=0):
     return centres[labels] + noise * rng.normal(size=(rows, features)), labels
 
 
-def documents(classes=12, rows=120, words=400, length=12, group=4, seed=0):
+def documents(classes=12, rows=120, words=400, length=12, group=4, seed=0, telling=0.25):
     """Sparse term counts. A word comes from the row's class, from its group of classes, or from anywhere."""
     rng = np.random.default_rng(seed)
     labels = rng.permutation(np.arange(rows) % classes)
     own, shared = rng.integers(words, size=(classes, 30)), rng.integers(words, size=(classes, 30))
     picks, source = rng.integers(30, size=(rows, length)), rng.random((rows, length))
     common = (words * rng.random((rows, length)) ** 3).astype(int)
-    topical = np.where(source < 0.25, own[labels[:, None], picks], shared[labels[:, None] // group, picks])
-    terms = np.where(source < 0.5, topical, common).ravel().astype(np.int32)
+    topical = np.where(source < telling, own[labels[:, None], picks], shared[labels[:, None] // group, picks])
+    terms = np.where(source < 2 * telling, topical, common).ravel().astype(np.int32)
     places = np.repeat(np.arange(rows, dtype=np.int32), length)
     return sparse.csr_array((np.ones(len(terms)), (places, terms)), (rows, words)), labels
 

@@ -3,19 +3,21 @@
 It asks for a score of at least 1 on positive rows and at most 0 on the others, and pays the square of any
 shortfall. At the optimum that is ridge regression on the rows that fall short, the support. Ridge regression
 has leave-one-out scores in closed form, so cross-validation costs no further fit. They are exact if leaving a
-row out does not change which others are in the support (Opper and Winther's approximation).
+row out does not change which others are in the support (Opper and Winther's approximation). For a positive row it
+often does, so its score is corrected for that.
 """
 
 import numpy as np
 from numba import njit
 
 from hiergen.arrays import Array
-from hiergen.learn.native import keep_alive, potrf, potrs, trtri
+from hiergen.learn.native import keep_alive, potrf, potri, potrs
 
-_TOLERANCE = 0.01  # a shortfall too small to bring a row into the support
+TOLERANCE = 0.01  # a shortfall too small to bring a row into the support
+_TINY = 1e-6
 _SWEEPS = 5
 _NEWTON_STEPS = 20
-_LOWER, _NOT_UNIT = np.frombuffer(b"L", np.uint8), np.frombuffer(b"N", np.uint8)  # LAPACK sees the transpose
+_LOWER = np.frombuffer(b"L", np.uint8)  # LAPACK sees the transpose
 
 
 @njit(nogil=True, cache=True)
@@ -33,11 +35,14 @@ def solve(gram: Array, labels: Array, ridge: float, positive: int) -> tuple[Arra
             _add(scores, coefficient, gram[row])
         shortfall = signs * (targets - scores)
         active[support] = signs[support] * coefficients > 0
-        entering = ~active & (shortfall > _TOLERANCE)
-        if not entering.any() and (signs[support] * coefficients).min() > -_TOLERANCE:
+        entering = ~active & (shortfall > TOLERANCE)
+        if not entering.any() and (signs[support] * coefficients).min() > -TOLERANCE:
             break
         active |= entering
-    scores[support] = targets[support] - coefficients / _inverse_diagonal(factor)
+    inverse, signs = _inverse(factor), signs[support]
+    scores[support] = targets[support] - coefficients / np.diag(inverse)
+    for place in np.flatnonzero(signs > 0):
+        scores[support[place]] = 1 - _shortfall_without(place, inverse, coefficients, signs)
     return support, coefficients, scores
 
 
@@ -60,7 +65,7 @@ def _guess_support(gram: Array, targets: Array, signs: Array, ridge: float) -> A
         for row in order:
             step = (targets[row] - scores[row] - ridge * coefficients[row]) / (gram[row, row] + ridge)
             step = signs[row] * max(signs[row] * step, -signs[row] * coefficients[row])
-            if abs(step) > _TOLERANCE / 10:
+            if abs(step) > TOLERANCE / 10:
                 coefficients[row] += step
                 _add(scores, np.float32(step), gram[row])
     return (signs * coefficients > 0) | (signs * (targets - scores) > 0)
@@ -83,12 +88,27 @@ def _ridge_regression(gram: Array, support: Array, targets: Array, ridge: float)
 
 
 @njit(nogil=True, cache=True)
-def _inverse_diagonal(factor: Array) -> Array:
+def _inverse(factor: Array) -> Array:
+    """In place. Only the upper triangle is filled."""
     numbers = np.array([len(factor), 0], np.intc)
     size, failure = numbers.ctypes.data, numbers[1:].ctypes.data
-    trtri(_LOWER.ctypes.data, _NOT_UNIT.ctypes.data, size, factor.ctypes.data, size, failure)
+    potri(_LOWER.ctypes.data, size, factor.ctypes.data, size, failure)
     keep_alive(numbers)
-    return np.array([np.dot(factor[row, row:], factor[row, row:]) for row in range(len(factor))])
+    return factor
+
+
+@njit(nogil=True, cache=True)
+def _shortfall_without(row: int, inverse: Array, coefficients: Array, signs: Array) -> float:
+    """Rows that are in the support only because of this one would give it away, so they leave with it."""
+    shift, leaving = coefficients[row] / inverse[row, row], [row]
+    for other in range(len(signs)):
+        moved = coefficients[other] - shift * inverse[min(row, other), max(row, other)]
+        if other != row and signs[other] * moved < 0:
+            leaving.append(other)
+    if len(leaving) == 1:
+        return shift
+    rows = np.sort(np.array(leaving))
+    return _ridge_regression(inverse, rows, coefficients[rows], _TINY)[1][np.searchsorted(rows, row)]
 
 
 @njit(nogil=True, cache=True, fastmath=True)

@@ -27,14 +27,18 @@ class Kernel:
         """The dense (rows, basis) matrix, in the precision of its arguments."""
         return Basis(self, basis)(rows)
 
-    def of_products(self, products: Array, row_squares: Array, basis_squares: Array) -> Array:
-        """Turn inner products into kernel values, in place, given each side's squared norms."""
+    def of_products(self, products: Array, row_squares: Array, basis_squares: Array, single: bool = False) -> Array:
+        """Turn inner products into kernel values, in place, given each side's squared norms.
+
+        `single` allows single precision once the distances are known, where it is several times faster.
+        """
         if self.kind == "linear":
             return products
         if self.kind == "rbf":
             products *= 2
             products -= np.add.outer(row_squares, basis_squares)
             products *= self.gamma
+            products = products.astype(np.float32, copy=False) if single else products
             return np.exp(products, out=products)
         products *= self.gamma
         products += self.coef0
@@ -52,10 +56,10 @@ class Basis:
         self._squares = squared_norms(rows)
         self._columns = rows.T.tocsr() if sparse.issparse(rows) else rows.T
 
-    def __call__(self, rows: Matrix) -> Array:
+    def __call__(self, rows: Matrix, single: bool = False) -> Array:
         if self.kernel.kind == "precomputed":  # as in LibSVM, feature 0 of a basis row names its column
             return dense(rows[:, dense(self._columns[[0]]).ravel().astype(int)])
-        return self.kernel.of_products(product(rows, self._columns), squared_norms(rows), self._squares)
+        return self.kernel.of_products(product(rows, self._columns), squared_norms(rows), self._squares, single)
 
     def gram(self, threads: int, out: Array | None = None) -> Array:
         """The basis compared with itself."""

@@ -17,17 +17,18 @@ from scipy import sparse
 from hiergen.archive import stored
 from hiergen.arrays import Array, Matrix
 from hiergen.errors import InputError
-from hiergen.learn import hinge, machines
+from hiergen.learn import hinge, machines, primal
 from hiergen.learn.binary import BinarySolver, Machine
-from hiergen.learn.kernels import Basis, Kernel, product, squared_norms
-from hiergen.learn.linear import LinearSolver
+from hiergen.learn.kernels import Basis, Kernel, squared_norms
 from hiergen.learn.machines import Estimators, Machines
 from hiergen.learn.sampling import deal
 from hiergen.learn.svm_options import SvmOptions
 from hiergen.parallel import each
 
 GRAM_ROWS = 20_000  # the largest kernel matrix that is built: 1.6 GB
+_SHORT = 200  # rows are short if there are this many of them for each value in one
 _RIVAL_ROWS = 4_000  # the time to solve grows as the cube of the rows on a problem's smaller side
+_WEIGHTS = 25_000_000  # in one level of a tree, shared out by rows
 _FOLDS = 3
 
 
@@ -52,9 +53,12 @@ class SquaredHinge:
     cost: float
 
     def bind(self, x: Matrix, threads: int) -> Trainer:
-        if self.kernel.kind == "linear" and sparse.issparse(x) and x.shape[0] > GRAM_ROWS:
-            return _PrimalTrainer(x, self.cost)
-        return _KernelTrainer(x, self, threads)
+        x, rows, ridge = x.astype(np.float32, copy=False), x.shape[0], 0.5 / self.cost
+        if not np.isfinite(4 * squared_norms(x)).all():
+            raise InputError("some features are too large to compute with unscaled; use --features standard")
+        if self.kernel.kind == "linear" and sparse.issparse(x) and rows > min(_SHORT * x.nnz / rows, GRAM_ROWS):
+            return _PrimalTrainer(x, ridge)
+        return _KernelTrainer(x, self.kernel, ridge, threads)
 
     def __str__(self) -> str:
         gamma = f", gamma {self.kernel.gamma:.3g}" if self.kernel.kind == "rbf" else ""
@@ -90,14 +94,8 @@ Learner: TypeAlias = SquaredHinge | LibSvm | ScikitLearn
 class _KernelTrainer(Trainer):
     """A node too large to solve whole is dealt into parts, and their machines are averaged."""
 
-    def __init__(self, x: Matrix, learner: SquaredHinge, threads: int) -> None:
-        self._x, self._kernel, self._ridge = (
-            x.astype(np.float32, copy=False),
-            learner.kernel,
-            0.5 / learner.cost,
-        )
-        if not np.isfinite(4 * squared_norms(self._x)).all():
-            raise InputError("some features are too large to compute with unscaled; use --features standard")
+    def __init__(self, x: Matrix, kernel: Kernel, ridge: float, threads: int) -> None:
+        self._x, self._kernel, self._ridge = x, kernel, ridge
         self._whole = Basis(self._kernel, self._x).gram(threads) if x.shape[0] <= GRAM_ROWS else None
 
     def fit(self, rows: Array, targets: Array, children: Sequence[int], threads: int) -> list[Fit]:
@@ -119,6 +117,24 @@ class _KernelTrainer(Trainer):
         if self._whole is None:
             return Basis(self._kernel, self._x[rows]).gram(threads)
         return self._whole if len(rows) == len(self._whole) else hinge.submatrix(self._whole, rows)
+
+
+class _PrimalTrainer(Trainer):
+    def __init__(self, x: Matrix, ridge: float) -> None:
+        self._x, self._ridge = x, ridge
+
+    def fit(self, rows: Array, targets: Array, children: Sequence[int], threads: int) -> list[Fit]:
+        own = primal.SparseRows.of(self._x, rows)
+
+        def fit_child(child: int) -> Fit:
+            weights, scores = primal.solve(own, targets, self._ridge, child)
+            kept = machines.weighty(weights, 1 + _WEIGHTS * int((targets == child).sum()) // self._x.shape[0])
+            return Fit(Machine(own.features[kept], weights[kept], 0.0), scores)
+
+        return each(fit_child, children, threads)
+
+    def pack(self, trained: Sequence[Machine]) -> Machines:
+        return machines.over_features(trained, self._x.shape[1])
 
 
 class _FoldedTrainer(Trainer):
@@ -160,23 +176,6 @@ class _LibSvmTrainer(_FoldedTrainer):
 
     def pack(self, trained: Sequence[Machine]) -> Machines:
         return machines.over_rows(trained, self._solver.options.kernel, self._x)
-
-
-class _PrimalTrainer(_FoldedTrainer):
-    def __init__(self, x: Matrix, cost: float) -> None:
-        super().__init__(x)
-        self._solver = LinearSolver(x, cost)
-
-    def _train(self, positive: Array, negative: Array) -> Machine:
-        return machines.pruned(_from_zero_to_one(self._solver.solve(positive, negative)))
-
-    def _score(self, machine: Machine, x: Matrix) -> Array:
-        weights = np.zeros(x.shape[1], np.float32)
-        weights[machine.support] = machine.coefficients
-        return product(x, weights) - machine.rho
-
-    def pack(self, trained: Sequence[Machine]) -> Machines:
-        return machines.over_features(trained, self._x.shape[1])
 
 
 class _EstimatorTrainer(_FoldedTrainer):

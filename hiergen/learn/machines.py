@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import Any, TypeAlias
 
 import numpy as np
+from numba import njit
 from scipy import sparse
 
 from hiergen.archive import stored
@@ -14,8 +15,9 @@ from hiergen.arrays import Array, Matrix
 from hiergen.learn.binary import Machine
 from hiergen.learn.kernels import Basis, Kernel, dense, product
 
-_NEGLIGIBLE = 0.02  # times the root mean square of a machine's weights
+_NEGLIGIBLE = 0.1  # times the root mean square of a machine's weights
 _BLOCK = 64
+_PART = 512
 
 
 @stored
@@ -37,11 +39,15 @@ class KernelExpansion:
     rho: Array
 
     def __call__(self, x: Matrix) -> Array:
-        return ((self.coefficients @ self._basis(_precise(x)).T).T - self.rho).astype(np.float32, order="C")
+        x = _precise(x)
+        sums = sum(coefficients @ basis(x, single=True).T for basis, coefficients in self._parts)
+        return (np.transpose(sums) - self.rho).astype(np.float32, order="C")
 
     @cached_property
-    def _basis(self) -> Basis:
-        return Basis(self.kernel, _precise(self.basis))
+    def _parts(self) -> list[tuple[Basis, Matrix]]:
+        """Small enough for their kernel values to stay in the processor's cache."""
+        parts = (slice(start, start + _PART) for start in range(0, self.basis.shape[0] or 1, _PART))
+        return [(Basis(self.kernel, _precise(self.basis[part])), self.coefficients[:, part]) for part in parts]
 
 
 @dataclass(frozen=True)
@@ -99,12 +105,16 @@ def _precise(x: Matrix) -> Matrix:
 
 
 def _nonzero(weights: Array, rho: float) -> Machine:
-    features = np.flatnonzero(weights != 0)
-    return pruned(Machine(features, weights[features], rho))
+    features = weighty(weights, len(weights))
+    return Machine(features, weights[features], rho)
 
 
-def pruned(machine: Machine) -> Machine:
-    """Without the feature weights that are too small to matter."""
-    features, weights, rho = machine
-    keep = weights**2 * len(weights) >= _NEGLIGIBLE**2 * (weights @ weights)
-    return Machine(features[keep].astype(np.int32), weights[keep].astype(np.float32), rho)
+@njit(nogil=True, cache=True)
+def weighty(weights: Array, most: int) -> Array:
+    """The features whose weights are large enough to matter, but only about the `most` largest."""
+    features = np.flatnonzero(weights).astype(np.int32)
+    squares = weights[features] ** 2
+    least = _NEGLIGIBLE**2 * squares.sum() / max(len(squares), 1)
+    if len(squares) > most:
+        least = max(least, np.partition(squares, len(squares) - most)[-most])
+    return features[squares >= least]

@@ -18,7 +18,7 @@ def _lapack(name: str, arguments: int) -> Any:
     return types.ExternalFunction(f"hiergen_{name}", types.uintp(*[types.uintp] * arguments))
 
 
-potrf, potrs, trtri = _lapack("spotrf", 5), _lapack("spotrs", 8), _lapack("strtri", 6)
+potrf, potri, potrs = _lapack("spotrf", 5), _lapack("spotri", 5), _lapack("spotrs", 8)
 
 
 @intrinsic

@@ -59,6 +59,7 @@ class Line:
 class Guided(Evolution):
     confusion: Matrix  # how much each class is mistaken for each other
     brood: int  # new trees in each generation
+    effort: int = 10**9  # the most new trees of a line, times the children of its widest node
     likeness: Array | None = None  # cosines between classes, until a taxonomy has been regrouped by them
     widest: int = 2  # the most children that a regrouped node may have
     lines: list[Line] = field(default_factory=list)
@@ -75,7 +76,8 @@ class Guided(Evolution):
             if line.earned:
                 yield from self._combinations(line, rank)
             else:
-                yield from islice(self._unseen(self._edits(line, rank, rng)), max(self.brood // len(self.lines), 1))
+                count = min(self.brood // len(self.lines), self.effort // line.base.degree)
+                yield from islice(self._unseen(self._edits(line, rank, rng)), max(count, 1))
 
     def _regroupings(self, line: Line, rank: int) -> Iterator[Trial]:
         if self.likeness is not None and line.founder.origin in TAXONOMIES and "regroup" in self._operators:

@@ -29,6 +29,7 @@ from hiergen.tree.hierarchy import Hierarchy
 _HELD_OUT_SHARE, _MOST_HELD_OUT = 0.2, 3_000
 _SAMPLE = 4_000  # rows on which trees are cross-validated
 _BROOD, _BROOD_ROWS = 320, 640_000  # the most trees in a guided generation, and of trees times rows
+_BROOD_CELLS = 20_000_000  # and of a line's trees times rows times children
 _MISTAKES = 3  # kept for each row
 _MOST_REGROUPED = 3_000  # classes; breeding has to stay light
 
@@ -80,6 +81,7 @@ class Problem:
             seeds=self.seeds,
             confusion=self.confusion,
             brood=brood,
+            effort=brood * len(self.study.classes) if settings.population else _BROOD_CELLS // len(self.sample),
             likeness=self.likeness,
             widest=self.study.widest,
         )

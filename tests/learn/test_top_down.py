@@ -8,9 +8,10 @@ from scipy.optimize import minimize
 from scipy.special import log_softmax
 from scipy.stats import binomtest
 from sklearn.metrics import f1_score
+from sklearn.preprocessing import normalize
 
 from hiergen import Hierarchy
-from hiergen.learn import hinge, learners, metrics, softmax
+from hiergen.learn import hinge, learners, metrics, primal, softmax
 from hiergen.learn.decoding import CalibratedTree
 from hiergen.learn.growing import Grower
 from hiergen.learn.kernels import Kernel
@@ -90,6 +91,33 @@ def test_best_first_search_finds_the_most_probable_class(seed):
     ensemble = grower.ensemble([random_tree(names(12), Random(seed))])
     probabilities = ensemble.probabilities(x)
     assert probabilities[np.arange(len(y)), ensemble.predict(x)] == pytest.approx(probabilities.max(axis=1))
+
+
+@pytest.mark.parametrize("rows_a_class", [6, 60])
+@pytest.mark.parametrize("solver", ["kernel", "primal"])
+def test_positive_rows_score_as_if_they_were_really_left_out(solver, rows_a_class):
+    x, y = documents(600 // rows_a_class, 600, words=6000, length=30, telling=0.08)
+    x = normalize(x).astype(np.float32)
+    gram, own = (x @ x.T).toarray(), np.flatnonzero(y == 0)
+
+    def refitted(row):
+        rest = np.delete(np.arange(600), row)
+        support, coefficients, _ = hinge.solve(hinge.submatrix(gram, rest), y[rest], 0.05, 0)
+        return gram[row, rest[support]] @ coefficients
+
+    if solver == "kernel":
+        scores = hinge.solve(gram, y, 0.05, 0)[-1]
+    else:
+        scores = primal.solve(primal.SparseRows.of(x, np.arange(600)), y, 0.05, 0)[-1]
+    assert np.mean(scores[own]) == pytest.approx(np.mean([refitted(row) for row in own]), abs=0.005 * len(own) ** 0.4)
+
+
+def test_features_and_the_kernel_matrix_give_the_same_weights():
+    x, y = documents(rows=400)
+    x = normalize(x).astype(np.float32)
+    support, coefficients, _ = hinge.solve((x @ x.T).toarray(), y, 0.5, 3)
+    own = primal.SparseRows.of(x, np.arange(400))
+    assert primal.solve(own, y, 0.5, 3)[0] == pytest.approx((x[support].T @ coefficients)[own.features], abs=0.03)
 
 
 def test_probabilities_are_calibrated():
