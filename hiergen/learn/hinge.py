@@ -42,7 +42,7 @@ def solve(gram: Array, labels: Array, ridge: float, positive: int) -> tuple[Arra
     inverse, signs = _inverse(factor), signs[support]
     scores[support] = targets[support] - coefficients / np.diag(inverse)
     for place in np.flatnonzero(signs > 0):
-        scores[support[place]] = 1 - _shortfall_without(place, inverse, coefficients, signs)
+        scores[support[place]] = 1 - _shortfall_without(int(place), inverse, coefficients, signs)
     return support, coefficients, scores
 
 

@@ -1,6 +1,7 @@
 """LibSVM's kernels, computed for whole blocks of rows."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numba import njit
@@ -13,6 +14,7 @@ from hiergen.parallel import each
 KINDS = ("linear", "polynomial", "rbf", "sigmoid", "precomputed")  # in the order of LibSVM's -t
 
 _BLOCK = 256
+_MOST_LISTED = 2**24
 
 
 @stored
@@ -73,6 +75,21 @@ class Basis:
         if self.kernel.kind == "rbf":  # exactly 1, as in LibSVM: rounding here would break tied votes
             np.fill_diagonal(gram, 1)
         return gram
+
+
+class Lines(NamedTuple):
+    """A table of kernel values. Short texts leave most at zero, and then the others are also listed line by line."""
+
+    dense: Array
+    starts: Array
+    columns: Array
+    values: Array
+
+    @staticmethod
+    def of(table: Array) -> "Lines":
+        is_worth_listing = np.count_nonzero(table) < min(table.size // 3, _MOST_LISTED)
+        listed = sparse.csr_array(table if is_worth_listing else table[:0])
+        return Lines(table, listed.indptr.astype(np.uint64), listed.indices.astype(np.uint32), listed.data)
 
 
 def dense(matrix: Matrix) -> Array:

@@ -121,7 +121,7 @@ class _KernelTrainer(Trainer):
 
 class _PrimalTrainer(Trainer):
     def __init__(self, x: Matrix, ridge: float) -> None:
-        self._x, self._ridge = x, ridge
+        self._x, self._ridge = x, np.float32(ridge)
 
     def fit(self, rows: Array, targets: Array, children: Sequence[int], threads: int) -> list[Fit]:
         own = primal.SparseRows.of(self._x, rows)

@@ -21,8 +21,7 @@ def _lapack(name: str, arguments: int) -> Any:
 potrf, potri, potrs = _lapack("spotrf", 5), _lapack("spotri", 5), _lapack("spotrs", 8)
 
 
-@intrinsic
-def larger(typing: Any, first: Any, second: Any) -> Any:
+def _larger(typing: Any, first: Any, second: Any) -> Any:
     """`max` of two floats that are promised not to be NaN. Without that promise a running maximum is not vectorised."""
 
     def emit(context: Any, builder: Any, signature: Any, pair: Any) -> Any:
@@ -30,3 +29,6 @@ def larger(typing: Any, first: Any, second: Any) -> Any:
         return builder.select(builder.fcmp_ordered(">", *pair, flags=promises), *pair, flags=promises)
 
     return types.double(types.double, types.double), emit
+
+
+larger: Any = intrinsic(_larger)

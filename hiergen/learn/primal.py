@@ -36,10 +36,9 @@ class SparseRows(NamedTuple):
 
 
 @_compiled
-def solve(x: SparseRows, labels: Array, ridge: float, positive: int) -> tuple[Array, Array]:
+def solve(x: SparseRows, labels: Array, ridge: np.float32, positive: int) -> tuple[Array, Array]:
     """One label against the rest: the weights, and each row's score when it is left out."""
     targets = (labels == positive).astype(np.float32)
-    ridge = np.float32(ridge)
     np.random.seed(0)  # numba has a generator for each thread
     order = np.random.permutation(len(targets))
     weights, coefficients, scores = _descend(x, order, targets, ridge)
@@ -73,7 +72,7 @@ def _descend(x: SparseRows, everyone: Array, targets: Array, ridge: np.float32) 
 @_compiled
 def _sweep(
     x: SparseRows, rows: Array, targets: Array, ridge: np.float32, weights: Array, coefficients: Array, scores: Array
-) -> float:
+) -> np.float32:
     """Give each row its best coefficient, and say how far the worst was from it."""
     starts, columns, values, worst = x.starts, x.columns, x.values, np.float32(0)
     for row in rows:
@@ -101,7 +100,7 @@ def _score_without(
     weights[x.columns[own]] -= coefficients[row] * x.values[own]
     for _ in range(_REPAIRS):
         _sweep(x, others, targets, ridge, weights, coefficients, scores)
-    return weights[x.columns[own]] @ x.values[own]
+    return float((weights[x.columns[own]] * x.values[own]).sum())
 
 
 @_compiled

@@ -11,10 +11,10 @@ firmly against a bound are set aside; LibSVM calls that shrinking.
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
+from numba import literal_unroll, njit
 
 from hiergen.arrays import Array, Matrix
-from hiergen.learn.kernels import Basis
+from hiergen.learn.kernels import Basis, Lines
 from hiergen.learn.native import larger
 from hiergen.learn.svm_options import SvmOptions
 from hiergen.parallel import in_chunks
@@ -27,7 +27,8 @@ _BLOCK = 64  # rows that are summarised together, so that a search for a row can
 _LINES = 256
 
 _compiled = njit(nogil=True, cache=True, error_model="numpy")
-_inlined = njit(nogil=True, cache=True, error_model="numpy", forceinline=True)
+# Counting references to the arrays that are handed round would take as long as a step of a small problem.
+_inlined = njit(nogil=True, cache=True, error_model="numpy", forceinline=True, _nrt=False)  # type: ignore[call-overload]
 
 
 class SharedKernel:
@@ -35,7 +36,7 @@ class SharedKernel:
 
     def __init__(self, x: Matrix, options: SvmOptions, threads: int) -> None:
         self._options = options
-        self._gram = Basis(options.kernel, x).gram(threads, out=np.empty(x.shape[:1] * 2, np.float32))
+        self._gram = Lines.of(Basis(options.kernel, x).gram(threads, out=np.empty(x.shape[:1] * 2, np.float32)))
         self._diagonal = in_chunks(lambda rows: Basis(options.kernel, rows).gram(1).diagonal(), x, threads).copy()
 
     def solve(self, positive: Array, negative: Array, weights: tuple[float, float]) -> tuple[Array, Array, float]:
@@ -62,17 +63,19 @@ class _Rows(NamedTuple):
 class _Notes(NamedTuple):
     """What is known of the active rows. It holds until they change."""
 
+    active: int
     highs: Array  # for each block, the highest pull on a row that can rise
     lows: Array  # and the lowest on one that can fall; the two meet at the optimum
     lines: Array  # some lines of the kernel matrix, since most steps move a row that moved before
     owners: Array  # the row that each line is of, or -1
     peaks: Array  # each line's highest value in each block
     least_diagonal: float
+    places: Array  # in a line, of each row of a sparse kernel matrix; those not active share a spare one
 
 
 @_compiled
 def _solve(
-    gram: Array,
+    gram: Lines,
     diagonal: Array,
     positive: Array,
     negative: Array,
@@ -83,7 +86,7 @@ def _solve(
     numbers = np.concatenate((positive, negative))
     count = len(numbers)
     rows = _start(diagonal, numbers, np.where(np.arange(count) < len(positive), costs[0], -costs[1]))
-    notes, period, has_recalled = _notes(rows, count), min(count, _SHRINK_EVERY), False
+    notes, period, has_recalled = _notes(rows, count, gram), min(count, _SHRINK_EVERY), False
     steps = _advance(rows, notes, gram, tolerance, period)
     for _ in range(_MOST_STEPS // period):
         if steps < period:  # the active rows are at their optimum; one more step shows whether all are
@@ -94,7 +97,7 @@ def _solve(
             top, bottom = _extremes(notes)
             if not has_recalled and top - bottom <= 10 * tolerance:
                 notes, has_recalled = _recall(rows, notes, gram), True
-            notes = _notes(rows, _shrink(rows, notes.lines.shape[1], top, bottom))
+            notes = _notes(rows, _shrink(rows, notes.active, top, bottom), gram)
         steps = _advance(rows, notes, gram, tolerance, period)
     rho, coefficients = _rho(rows, _recall(rows, notes, gram)), np.empty(count)
     coefficients[rows.places] = rows.coefficients
@@ -117,16 +120,27 @@ def _start(diagonal: Array, numbers: Array, bounds: Array) -> _Rows:
 
 
 @_compiled
-def _notes(rows: _Rows, active: int) -> _Notes:
+def _notes(rows: _Rows, active: int, gram: Lines) -> _Notes:
     blocks, slots = -(-active // _BLOCK), min(active, _LINES)
-    lines, peaks = np.empty((slots, active), np.float32), np.empty((slots, blocks))
-    notes = _Notes(np.empty(blocks), np.empty(blocks), lines, np.full(slots, -1), peaks, rows.diagonal.min())
+    places = np.full(len(gram.dense) if 0 < 2 * len(gram.values) < active * len(gram.dense) else 0, active, np.uint32)
+    if len(places):
+        places[rows.numbers[:active]] = np.arange(active)
+    notes = _Notes(
+        active=active,
+        highs=np.empty(blocks),
+        lows=np.empty(blocks),
+        lines=np.empty((slots, active + 1), np.float32),
+        owners=np.full(slots, -1),
+        peaks=np.empty((slots, blocks)),
+        least_diagonal=rows.diagonal.min(),
+        places=places,
+    )
     _survey(rows, notes)
     return notes
 
 
-@_compiled
-def _advance(rows: _Rows, notes: _Notes, gram: Array, tolerance: float, most: int) -> int:
+@_inlined
+def _advance(rows: _Rows, notes: _Notes, gram: Lines, tolerance: float, most: int) -> int:
     """Take steps until the active rows are at their optimum, and say how many."""
     for steps in range(most):
         top, bottom = _extremes(notes)
@@ -144,7 +158,7 @@ def _advance(rows: _Rows, notes: _Notes, gram: Array, tolerance: float, most: in
 
 @_inlined
 def _block(notes: _Notes, block: int) -> range:
-    return range(np.uint64(block * _BLOCK), np.uint64(min((block + 1) * _BLOCK, notes.lines.shape[1])))
+    return range(np.uint64(block * _BLOCK), np.uint64(min((block + 1) * _BLOCK, notes.active)))
 
 
 @_inlined
@@ -166,27 +180,32 @@ def _extremes(notes: _Notes) -> tuple[float, float]:
 
 
 @_inlined
-def _fetch(notes: _Notes, gram: Array, numbers: Array, row: int, spared: int) -> int:
+def _fetch(notes: _Notes, gram: Lines, numbers: Array, row: int, spared: int) -> int:
     """The slot that holds a row's line, which is never the `spared` one."""
     slot = row % len(notes.owners)
     slot = (slot + 1) % len(notes.owners) if slot == spared else slot
     if notes.owners[slot] != row:
-        notes.owners[slot], line, whole = row, notes.lines[slot], gram[numbers[row]]
-        for other in range(len(line)):
-            line[other] = whole[numbers[other]]
-        notes.peaks[slot, 0] = np.nan
+        notes.owners[slot], notes.peaks[slot, 0], line, number = row, np.nan, notes.lines[slot], numbers[row]
+        if len(notes.places):
+            line[:] = 0
+            for entry in range(gram.starts[number], gram.starts[number + 1]):
+                line[notes.places[gram.columns[entry]]] = gram.values[entry]
+        else:
+            whole = gram.dense[number]
+            for other in range(notes.active):
+                line[other] = whole[numbers[other]]
     return slot
 
 
 @_inlined
 def _most_pulled(rows: _Rows, notes: _Notes, top: float) -> int:
     """Here and below, the last of equals."""
-    block, first = len(notes.highs) - 1, 0
+    block, first = len(notes.highs) - 1, np.int64(0)
     while block and notes.highs[block] != top:
         block -= 1
     for row in _block(notes, block):
         first = np.int64(row) if rows.pull[row] - rows.no_rise[row] == top else first
-    return first
+    return int(first)
 
 
 @_inlined
@@ -199,7 +218,7 @@ def _best_partner(rows: _Rows, notes: _Notes, first: int, slot: int) -> int:
             for row in _block(notes, block):
                 peak = larger(peak, line[row])
             peaks[block] = peak
-    best = likeliest = notes.lows.argmin()
+    best = likeliest = int(notes.lows.argmin())
     top = _best_gain(rows, first, line, _block(notes, best))
     for block in range(len(peaks)):
         gap, floor = (
@@ -210,7 +229,7 @@ def _best_partner(rows: _Rows, notes: _Notes, first: int, slot: int) -> int:
             gain = _best_gain(rows, first, line, _block(notes, block))
             if gain > top or (gain == top and block > best):
                 top, best = gain, block
-    second = min((best + 1) * _BLOCK, len(line)) - 1
+    second = min((best + 1) * _BLOCK, notes.active) - 1
     while second and _gain(rows, first, second, line) != top:
         second -= 1
     return second
@@ -226,7 +245,7 @@ def _best_gain(rows: _Rows, first: int, line: Array, block: range) -> float:
 
 @_inlined
 def _gain(rows: _Rows, first: int, second: int, line: Array) -> float:
-    gap = larger(rows.pull[first] - rows.pull[second] - rows.no_fall[second], 0.0)
+    gap: float = larger(rows.pull[first] - rows.pull[second] - rows.no_fall[second], 0.0)
     return gap * gap / _curvature(rows, first, second, line)
 
 
@@ -237,7 +256,7 @@ def _curvature(rows: _Rows, first: int, second: int, line: Array) -> float:
 
 
 @_inlined
-def _step(rows: _Rows, gram: Array, first: int, second: int, first_line: Array, second_line: Array) -> None:
+def _step(rows: _Rows, gram: Lines, first: int, second: int, first_line: Array, second_line: Array) -> None:
     pull, one, other = rows.pull, rows.coefficients[first], rows.coefficients[second]
     step = (pull[first] - pull[second]) / _curvature(rows, first, second, first_line)
     high, low = max(rows.bounds[first], 0), min(rows.bounds[second], 0)
@@ -246,18 +265,18 @@ def _step(rows: _Rows, gram: Array, first: int, second: int, first_line: Array, 
         rise, fall = high, total - high
     elif fall < low and total <= high + low:
         rise, fall = total - low, low
-    for row in range(len(first_line)):
+    for row in range(len(first_line) - 1):
         pull[row] -= first_line[row] * (rise - one) + second_line[row] * (fall - other)
     _set(rows, gram, first, rise)
     _set(rows, gram, second, fall)
 
 
 @_inlined
-def _set(rows: _Rows, gram: Array, row: int, coefficient: float) -> None:
+def _set(rows: _Rows, gram: Lines, row: int, coefficient: float) -> None:
     bound = rows.bounds[row]
     is_full = abs(coefficient) >= abs(bound)
     if is_full != (abs(rows.coefficients[row]) >= abs(bound)):
-        _add(rows.load, bound if is_full else -bound, gram[rows.numbers[row]], rows.numbers)
+        _add(rows.load, bound if is_full else -bound, gram.dense[rows.numbers[row]], rows.numbers)
     rows.coefficients[row] = coefficient
     rows.no_rise[row] = _BARRED * (coefficient >= max(bound, 0))
     rows.no_fall[row] = _BARRED * (coefficient <= min(bound, 0))
@@ -276,11 +295,9 @@ def _shrink(rows: _Rows, active: int, top: float, bottom: float) -> int:
     staying = active - np.count_nonzero(is_settled[:active])
     leaving = np.flatnonzero(is_settled[:staying])
     entering = staying + np.flatnonzero(~is_settled[staying:active])[::-1]
-    _exchange(rows.places, leaving, entering)
-    _exchange(rows.numbers, leaving, entering)
-    for values in rows[2:]:
+    for values in literal_unroll(rows):
         _exchange(values, leaving, entering)
-    return staying
+    return int(staying)
 
 
 @_compiled
@@ -289,15 +306,15 @@ def _exchange(values: Array, these: Array, those: Array) -> None:
 
 
 @_compiled
-def _recall(rows: _Rows, notes: _Notes, gram: Array) -> _Notes:
+def _recall(rows: _Rows, notes: _Notes, gram: Lines) -> _Notes:
     """Make every row active, with its pull brought up to date."""
-    active = notes.lines.shape[1]
+    active = notes.active
     if active == len(rows.pull):
         return notes
     rows.pull[active:] = np.sign(rows.bounds[active:]) - rows.load[active:]
     for row in _free(rows):
-        _add(rows.pull[active:], -rows.coefficients[row], gram[rows.numbers[row]], rows.numbers[active:])
-    return _notes(rows, len(rows.pull))
+        _add(rows.pull[active:], -rows.coefficients[row], gram.dense[rows.numbers[row]], rows.numbers[active:])
+    return _notes(rows, len(rows.pull), gram)
 
 
 @_compiled

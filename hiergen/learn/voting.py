@@ -13,7 +13,7 @@ from hiergen.archive import stored
 from hiergen.arrays import Array, Matrix
 from hiergen.errors import InputError
 from hiergen.learn.binary import BinarySolver
-from hiergen.learn.kernels import Basis, Kernel
+from hiergen.learn.kernels import Basis, Kernel, Lines
 from hiergen.learn.machines import stack
 from hiergen.learn.membership import Membership
 from hiergen.parallel import each, in_chunks
@@ -67,7 +67,7 @@ class VotingTree:
             children = self.tree.children[node]
             start = end - comb(len(children), 2)
             if len(rows := np.flatnonzero(reached == node)):
-                own = np.ascontiguousarray(kernel[:, rows])
+                own = Lines.of(np.ascontiguousarray(kernel[:, rows]))
                 ballots = _ballots(own, lines.indptr[start:], lines.indices, lines.data, self.rho[start:end])
                 reached[rows] = np.take(children, elect(ballots, len(children), np.arange(len(rows))))
             end = start
@@ -87,16 +87,20 @@ def check_width(tree: Hierarchy) -> None:
 
 
 @njit(nogil=True, cache=True)
-def ballot(kernel: Array, support: Array, coefficients: Array, rho: float) -> Array:
+def ballot(kernel: Lines, support: Array, coefficients: Array, rho: float) -> Array:
     """A bit for each column of the (basis, rows) `kernel`, set where a machine decides for its first side."""
-    sums = np.zeros(kernel.shape[1])
-    for place in range(len(support)):
-        values, coefficient = kernel[support[place]], coefficients[place]
-        for row in range(len(sums)):
-            sums[row] += coefficient * values[row]
-    bits = np.zeros((len(sums) + 7) // 8, np.uint8)
-    for row in range(len(sums)):
-        bits[row >> 3] |= (sums[row] - rho > 0) << (row & 7)
+    bits = np.zeros((kernel.dense.shape[1] + 7) // 8, np.uint8)
+    sums = np.zeros(8 * len(bits))
+    for line, coefficient in zip(support, coefficients):  # noqa: B905
+        if len(kernel.values):
+            for entry in range(kernel.starts[line], kernel.starts[line + 1]):
+                sums[kernel.columns[entry]] += coefficient * kernel.values[entry]
+        else:
+            for row, value in enumerate(kernel.dense[line]):
+                sums[row] += coefficient * value
+    for byte in range(len(bits)):
+        for bit in range(8):
+            bits[byte] |= (sums[np.uint64(8 * byte + bit)] - rho > 0) << bit
     return bits
 
 
@@ -118,8 +122,8 @@ def elect(ballots: Array, children: int, rows: Array) -> Array:
 
 
 @njit(nogil=True, cache=True)
-def _ballots(kernel: Array, starts: Array, support: Array, coefficients: Array, rho: Array) -> Array:
-    ballots = np.empty((len(rho), (kernel.shape[1] + 7) // 8), np.uint8)
+def _ballots(kernel: Lines, starts: Array, support: Array, coefficients: Array, rho: Array) -> Array:
+    ballots = np.empty((len(rho), (kernel.dense.shape[1] + 7) // 8), np.uint8)
     for pair in range(len(rho)):
         start, end = starts[pair], starts[pair + 1]
         ballots[pair] = ballot(kernel, support[start:end], coefficients[start:end], rho[pair])

@@ -4,7 +4,7 @@ import threading
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from hashlib import blake2b
-from itertools import pairwise
+from itertools import pairwise, repeat
 from typing import Self
 
 import numpy as np
@@ -22,12 +22,11 @@ def digest(data: bytes) -> bytes:
     return blake2b(data, digest_size=KEY_BYTES).digest()
 
 
-def pair_keys(names: list[bytes]) -> list[bytes]:
-    """A key for each of the pairs (0, 1), (0, 2), ..., from only two digests a name."""
+def pair_keys(names: list[bytes], firsts: Array, seconds: Array) -> list[bytes]:
+    """A key for each ordered pair of names, from only two digests a name."""
     halves = np.frombuffer(b"".join(blake2b(name, digest_size=2 * KEY_BYTES).digest() for name in names), np.uint64)
     as_first, as_second = halves.reshape(len(names), 2, -1).transpose(1, 0, 2)
-    firsts, seconds = np.triu_indices(len(names), 1)
-    return (as_first[firsts] ^ as_second[seconds]).view(f"V{KEY_BYTES}").ravel().tolist()
+    return (as_first.take(firsts, axis=0) ^ as_second.take(seconds, axis=0)).view(f"V{KEY_BYTES}").ravel().tolist()
 
 
 @stored
@@ -92,9 +91,9 @@ class Cache:
             self._keep(key, value, share)
         return value
 
-    def peek_all(self, keys: list[bytes]) -> list[bytes | None]:
-        """A quick look, which misses what has not been used lately."""
-        return list(map(self._entries.young.get, keys))
+    def peek_all(self, keys: list[bytes]) -> list[bytes]:
+        """A quick look, which finds nothing for what has not been used lately."""
+        return list(map(self._entries.young.get, keys, repeat(b"")))
 
     def get(self, key: bytes, compute: Callable[[], bytes], *, share: bool) -> bytes:
         """`share` says that the value is worth sending to other jobs: it is small, or slow to compute."""

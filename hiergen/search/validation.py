@@ -1,12 +1,14 @@
 """The paper's fitness: the accuracy, on validation rows, of one-against-one LibSVM at every node."""
 
-from functools import partial
+from functools import cache, partial
+from itertools import compress, count
+from operator import not_
 
 import numpy as np
 
 from hiergen.arrays import Array, Matrix
 from hiergen.learn.binary import KERNEL_BUDGET, BinarySolver
-from hiergen.learn.kernels import Basis
+from hiergen.learn.kernels import Basis, Lines
 from hiergen.learn.membership import Membership
 from hiergen.learn.svm_options import SvmOptions
 from hiergen.learn.voting import ballot, check_width, elect
@@ -33,7 +35,7 @@ class ValidationEvaluator(Evaluator):
         self._solver = BinarySolver(train.x, options, threads, budget)
         self._kernel = None
         if 8 * len(train) * len(self._valid) <= budget:
-            self._kernel = in_chunks(Basis(options.kernel, train.x), self._valid.x, threads).T.copy()
+            self._kernel = Lines.of(in_chunks(Basis(options.kernel, train.x), self._valid.x, threads).T.copy())
 
     def rows(self, tree: Hierarchy) -> tuple[Array, Array]:
         right = self._right(tree, None)
@@ -61,14 +63,15 @@ class ValidationEvaluator(Evaluator):
 
     def _misrouted(self, node: int, groups: list[bytes], train: Membership, valid: Membership) -> bytes:
         children = train.tree.children[node]
-        sides = [train.rows(child) for child in children]
+        side = cache(lambda place: train.rows(children[place]))
         firsts, seconds = np.triu_indices(len(children), 1)
-        keys = pair_keys([groups[child] + self._weight_name(place) for place, child in enumerate(children)])
+        names = [groups[child] + self._weight_name(place) for place, child in enumerate(children)]
+        keys = pair_keys(names, firsts, seconds)
         ballots = self._cache.peek_all(keys)
-        for pair in [pair for pair, found in enumerate(ballots) if found is None]:
+        for pair in compress(count(), map(not_, ballots)):
             first, second = int(firsts[pair]), int(seconds[pair])
-            compute = partial(self._ballot, sides[first], sides[second], self._solver.options.weigh(first, second))
-            is_dear = min(len(sides[first]), len(sides[second])) >= _WORTH_SHARING
+            compute = partial(self._ballot, side(first), side(second), self._solver.options.weigh(first, second))
+            is_dear = min(len(side(first)), len(side(second))) >= _WORTH_SHARING
             ballots[pair] = self._cache.get(keys[pair], compute, share=is_dear)
         rows, truth = valid.targets(node)
         table = np.frombuffer(b"".join(ballots), np.uint8).reshape(-1, (len(self._valid) + 7) // 8)
@@ -84,6 +87,6 @@ class ValidationEvaluator(Evaluator):
         basis, places = Basis(self._solver.options.kernel, self._train.x[support]), np.arange(len(support))
 
         def vote(x: Matrix) -> Array:
-            return ballot(basis(x).T.copy(), places, coefficients, rho)
+            return ballot(Lines.of(basis(x).T.copy()), places, coefficients, rho)
 
         return in_chunks(vote, self._valid.x, 1).tobytes()
