@@ -23,6 +23,15 @@ class Machine(NamedTuple):
         return Machine(np.append(self.support, support), np.append(self.coefficients, coefficients), self.rho)
 
 
+class Solutions(NamedTuple):
+    """Several machines, end to end."""
+
+    starts: Array
+    support: Array
+    coefficients: Array
+    rho: Array
+
+
 class BinarySolver:
     """Solves any binary problem over the rows of `x`. Threads may share one."""
 
@@ -31,6 +40,18 @@ class BinarySolver:
         can_share = not options.nu and 4 * x.shape[0] ** 2 <= budget
         self._rows = SharedKernel(x, options, threads) if can_share else LibSvmRows(x, options, threads, budget)
 
-    def solve(self, positive: Array, negative: Array, weights: tuple[float, float] = (1, 1)) -> Machine:
-        """Both sides are row numbers in rising order, and neither is empty. `weights` scale the cost of each side."""
-        return Machine(*self._rows.solve(positive, negative, weights))
+    def solve(self, positive: Array, negative: Array) -> Machine:
+        """Both sides are row numbers in rising order, and neither is empty."""
+        ends = np.cumsum([0, len(positive), len(negative)])
+        _, support, coefficients, (rho,) = self.solve_pairs(np.append(positive, negative), ends, pairs_of(2))
+        return Machine(support, coefficients, float(rho))
+
+    def solve_pairs(self, rows: Array, ends: Array, pairs: Array) -> Solutions:
+        """A machine for each pair of sides. Side `k` is `rows[ends[k] : ends[k + 1]]`, and has LibSVM's label `k`."""
+        weights = np.array([self.options.weights.get(label, 1) for label in range(len(ends) - 1)], float)
+        return Solutions(*self._rows.solve(rows, ends, weights, pairs))
+
+
+def pairs_of(count: int) -> Array:
+    """(0, 1), (0, 2), ..., (1, 2), ..."""
+    return np.transpose(np.nonzero(np.less.outer(np.arange(count), np.arange(count)))).copy()

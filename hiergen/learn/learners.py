@@ -169,7 +169,7 @@ class _LibSvmTrainer(_FoldedTrainer):
         self._solver = BinarySolver(x, options, threads)
 
     def _train(self, positive: Array, negative: Array) -> Machine:
-        return _from_zero_to_one(self._solver.solve(positive, negative, self._solver.options.weigh(0, 1)))
+        return _from_zero_to_one(self._solver.solve(positive, negative))
 
     def _score(self, machine: Machine, x: Matrix) -> Array:
         return self._solver.options.kernel(x, self._x[machine.support]) @ machine.coefficients - machine.rho

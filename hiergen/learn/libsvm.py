@@ -32,8 +32,14 @@ class LibSvmRows:
             self._nodes, starts = _feature_rows(x)
         self._addresses = (self._nodes.ctypes.data + starts * self._nodes.strides[0]).astype(np.uintp)
 
-    def solve(self, positive: Array, negative: Array, weights: tuple[float, float]) -> tuple[Array, Array, float]:
-        """The support, its coefficients, and rho."""
+    def solve(self, rows: Array, ends: Array, weights: Array, pairs: Array) -> tuple[Array, Array, Array, Array]:
+        """See `BinarySolver.solve_pairs`."""
+        sides = np.split(rows, ends[1:-1])
+        solutions = (self._solve(sides[pair[0]], sides[pair[1]], weights[pair]) for pair in pairs)
+        support, coefficients, rho = zip(*solutions, strict=True)
+        return np.cumsum([0, *map(len, support)]), np.concatenate(support), np.concatenate(coefficients), np.array(rho)
+
+    def _solve(self, positive: Array, negative: Array, weights: Array) -> tuple[Array, Array, float]:
         rows, labels = np.concatenate((positive, negative)), np.repeat([0.0, 1.0], [len(positive), len(negative)])
         addresses, parameter = self._addresses[rows], self._parameter(weights)
         fields = _Problem(len(rows), labels.ctypes.data, addresses.ctypes.data)
@@ -46,7 +52,7 @@ class LibSvmRows:
         places = np.array(model.sv_indices[: model.l], int) - 1
         return rows[places], np.array(model.sv_coef[0][: model.l]), model.rho[0]
 
-    def _parameter(self, weights: tuple[float, float]) -> svm.svm_parameter:
+    def _parameter(self, weights: Array) -> svm.svm_parameter:
         options, kernel = self._options, self._options.kernel
         return svm.svm_parameter(
             f"-q -s {int(bool(options.nu))} -n {options.nu or 0} -c {options.cost} -e {options.tolerance}"

@@ -20,16 +20,19 @@ class Membership:
                 start += self.sizes[child]
         self._order = np.argsort(np.take(self._starts, labels), kind="stable")
 
-    def rows(self, node: int) -> Array:
-        """The node's rows, in file order."""
-        return np.sort(self._slice(node))
-
     def targets(self, node: int) -> tuple[Array, Array]:
         """The node's rows in file order, and the place among its children of the one that each belongs to."""
         sizes = [self.sizes[child] for child in self.tree.children[node]]
-        rows = self._slice(node)
+        rows = self.rows(node)
         order = np.argsort(rows, kind="stable")
         return rows[order], np.repeat(np.arange(len(sizes)), sizes)[order]
 
-    def _slice(self, node: int) -> Array:
+    def sides(self, node: int) -> tuple[Array, Array]:
+        """The node's rows, child by child and then in file order, and where each child's start and end."""
+        rows, targets = self.targets(node)
+        ends = np.cumsum([0, *(self.sizes[child] for child in self.tree.children[node])])
+        return rows[np.argsort(targets, kind="stable")], ends
+
+    def rows(self, node: int) -> Array:
+        """In no useful order."""
         return self._order[self._starts[node] : self._starts[node] + self.sizes[node]]

@@ -39,11 +39,11 @@ class SharedKernel:
         self._gram = Lines.of(Basis(options.kernel, x).gram(threads, out=np.empty(x.shape[:1] * 2, np.float32)))
         self._diagonal = in_chunks(lambda rows: Basis(options.kernel, rows).gram(1).diagonal(), x, threads).copy()
 
-    def solve(self, positive: Array, negative: Array, weights: tuple[float, float]) -> tuple[Array, Array, float]:
-        """The support, its coefficients, and rho."""
+    def solve(self, rows: Array, ends: Array, weights: Array, pairs: Array) -> tuple[Array, Array, Array, Array]:
+        """See `BinarySolver.solve_pairs`. Posing small problems one by one would take longer than solving them."""
         options = self._options
-        costs = float(options.cost * weights[0]), float(options.cost * weights[1])
-        return _solve(self._gram, self._diagonal, positive, negative, costs, options.tolerance, options.shrinking)
+        costs = options.cost * weights
+        return _solve_pairs(self._gram, self._diagonal, rows, ends, costs, pairs, options.tolerance, options.shrinking)
 
 
 class _Rows(NamedTuple):
@@ -74,18 +74,35 @@ class _Notes(NamedTuple):
 
 
 @_compiled
-def _solve(
+def _solve_pairs(
     gram: Lines,
     diagonal: Array,
-    positive: Array,
-    negative: Array,
-    costs: tuple[float, float],
+    rows: Array,
+    ends: Array,
+    costs: Array,
+    pairs: Array,
     tolerance: float,
     shrinking: bool,
-) -> tuple[Array, Array, float]:
-    numbers = np.concatenate((positive, negative))
-    count = len(numbers)
-    rows = _start(diagonal, numbers, np.where(np.arange(count) < len(positive), costs[0], -costs[1]))
+) -> tuple[Array, Array, Array, Array]:
+    starts, rho = np.zeros(len(pairs) + 1, np.int64), np.empty(len(pairs))
+    support = []
+    coefficients = []
+    for pair, (first, second) in enumerate(pairs):
+        numbers = np.concatenate((rows[ends[first] : ends[first + 1]], rows[ends[second] : ends[second + 1]]))
+        bounds = np.full(len(numbers), -costs[second])
+        bounds[: ends[first + 1] - ends[first]] = costs[first]
+        solution, rho[pair] = _solve(gram, _start(diagonal, numbers, bounds), tolerance, shrinking)
+        for place in np.flatnonzero(solution):
+            support.append(numbers[place])
+            coefficients.append(solution[place])
+        starts[pair + 1] = len(support)
+    return starts, np.array(support), np.array(coefficients), rho
+
+
+@_compiled
+def _solve(gram: Lines, rows: _Rows, tolerance: float, shrinking: bool) -> tuple[Array, float]:
+    """The coefficients, and rho."""
+    count = len(rows.pull)
     notes, period, has_recalled = _notes(rows, count, gram), min(count, _SHRINK_EVERY), False
     steps = _advance(rows, notes, gram, tolerance, period)
     for _ in range(_MOST_STEPS // period):
@@ -101,7 +118,7 @@ def _solve(
         steps = _advance(rows, notes, gram, tolerance, period)
     rho, coefficients = _rho(rows, _recall(rows, notes, gram)), np.empty(count)
     coefficients[rows.places] = rows.coefficients
-    return numbers[coefficients != 0], coefficients[coefficients != 0], rho
+    return coefficients, rho
 
 
 @_compiled

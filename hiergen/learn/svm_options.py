@@ -53,10 +53,6 @@ class SvmOptions:
             weights={int(flag[2:]): value for flag, value in values.items() if re.fullmatch(r"-w.+", flag)},
         )
 
-    def weigh(self, first: int, second: int) -> tuple[float, float]:
-        """The weights of two labels."""
-        return self.weights.get(first, 1), self.weights.get(second, 1)
-
     def __str__(self) -> str:
         gamma = "" if self.kernel.kind in ("linear", "precomputed") else f", gamma {self.kernel.gamma:.3g}"
         return f"{self.kernel.kind} kernel{gamma}, " + (f"nu {self.nu:g}" if self.nu else f"C {self.cost:g}")

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from math import comb
+from math import ceil, comb
 from typing import Self
 
 import numpy as np
@@ -12,14 +12,14 @@ from scipy import sparse
 from hiergen.archive import stored
 from hiergen.arrays import Array, Matrix
 from hiergen.errors import InputError
-from hiergen.learn.binary import BinarySolver
+from hiergen.learn.binary import BinarySolver, Solutions, pairs_of
 from hiergen.learn.kernels import Basis, Kernel, Lines
-from hiergen.learn.machines import stack
 from hiergen.learn.membership import Membership
 from hiergen.parallel import each, in_chunks
 from hiergen.tree.hierarchy import Hierarchy
 
 MOST_CHILDREN = 3_000  # a node has a machine for every pair of them
+BATCH = 512  # machines that are solved in one call
 
 
 @stored
@@ -35,18 +35,17 @@ class VotingTree:
     def train(cls, tree: Hierarchy, solver: BinarySolver, x: Matrix, labels: Array, threads: int) -> Self:
         check_width(tree)
         membership = Membership(tree, labels)
-        families = ([membership.rows(child) for child in tree.children[node]] for node in tree.inner_nodes)
+        jobs = []
+        for node in tree.inner_nodes:
+            sides, pairs = membership.sides(node), pairs_of(len(tree.children[node]))
+            jobs += [(*sides, batch) for batch in np.array_split(pairs, ceil(len(pairs) / BATCH))]
 
-        def against_later_siblings(job: tuple[list[Array], int]) -> tuple[Matrix, Array]:
-            sides, first = job
-            machines = [
-                solver.solve(sides[first], sides[second], solver.options.weigh(first, second))
-                for second in range(first + 1, len(sides))
-            ]
-            return stack(machines, len(labels))
+        def solve(job: tuple[Array, Array, Array]) -> tuple[Matrix, Array]:
+            starts, support, coefficients, rho = solver.solve_pairs(*job)
+            parts = coefficients, support.astype(np.int32), starts.astype(np.int32)
+            return sparse.csr_array(parts, (len(rho), len(labels))), rho
 
-        jobs = [(sides, first) for sides in families for first in range(len(sides) - 1)]
-        lines, rho = zip(*each(against_later_siblings, jobs, threads), strict=True)
+        lines, rho = zip(*each(solve, jobs, threads), strict=True)
         return cls(tree, solver.options.kernel, x, sparse.vstack(lines, format="csr"), np.concatenate(rho))
 
     @property
@@ -68,7 +67,7 @@ class VotingTree:
             start = end - comb(len(children), 2)
             if len(rows := np.flatnonzero(reached == node)):
                 own = Lines.of(np.ascontiguousarray(kernel[:, rows]))
-                ballots = _ballots(own, lines.indptr[start:], lines.indices, lines.data, self.rho[start:end])
+                ballots = vote(own, Solutions(lines.indptr[start:], lines.indices, lines.data, self.rho[start:end]))
                 reached[rows] = np.take(children, elect(ballots, len(children), np.arange(len(rows))))
             end = start
         return reached
@@ -87,21 +86,24 @@ def check_width(tree: Hierarchy) -> None:
 
 
 @njit(nogil=True, cache=True)
-def ballot(kernel: Lines, support: Array, coefficients: Array, rho: float) -> Array:
-    """A bit for each column of the (basis, rows) `kernel`, set where a machine decides for its first side."""
-    bits = np.zeros((kernel.dense.shape[1] + 7) // 8, np.uint8)
-    sums = np.zeros(8 * len(bits))
-    for line, coefficient in zip(support, coefficients):  # noqa: B905
-        if len(kernel.values):
-            for entry in range(kernel.starts[line], kernel.starts[line + 1]):
-                sums[kernel.columns[entry]] += coefficient * kernel.values[entry]
-        else:
-            for row, value in enumerate(kernel.dense[line]):
-                sums[row] += coefficient * value
-    for byte in range(len(bits)):
-        for bit in range(8):
-            bits[byte] |= (sums[np.uint64(8 * byte + bit)] - rho > 0) << bit
-    return bits
+def vote(kernel: Lines, machines: Solutions) -> Array:
+    """Each machine's ballot: a bit for each column of the (basis, rows) `kernel`, set where its first side wins."""
+    ballots = np.zeros((len(machines.rho), (kernel.dense.shape[1] + 7) // 8), np.uint8)
+    sums = np.empty(8 * ballots.shape[1])
+    for machine, rho in enumerate(machines.rho):
+        sums[:] = 0
+        for place in range(machines.starts[machine], machines.starts[machine + 1]):
+            line, coefficient = machines.support[place], machines.coefficients[place]
+            if len(kernel.values):
+                for entry in range(kernel.starts[line], kernel.starts[line + 1]):
+                    sums[kernel.columns[entry]] += coefficient * kernel.values[entry]
+            else:
+                for row in range(kernel.dense.shape[1]):
+                    sums[row] += coefficient * kernel.dense[line, row]
+        for byte in range(ballots.shape[1]):
+            for bit in range(8):
+                ballots[machine, byte] |= (sums[np.uint64(8 * byte + bit)] - rho > 0) << bit
+    return ballots
 
 
 @njit(nogil=True, cache=True)
@@ -119,12 +121,3 @@ def elect(ballots: Array, children: int, rows: Array) -> Array:
                     votes[second, bit, byte] += won ^ 1
             pair += 1
     return np.array([votes[:, row & 7, row >> 3].argmax() for row in rows])
-
-
-@njit(nogil=True, cache=True)
-def _ballots(kernel: Lines, starts: Array, support: Array, coefficients: Array, rho: Array) -> Array:
-    ballots = np.empty((len(rho), (kernel.dense.shape[1] + 7) // 8), np.uint8)
-    for pair in range(len(rho)):
-        start, end = starts[pair], starts[pair + 1]
-        ballots[pair] = ballot(kernel, support[start:end], coefficients[start:end], rho[pair])
-    return ballots

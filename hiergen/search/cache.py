@@ -4,7 +4,8 @@ import threading
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from hashlib import blake2b
-from itertools import pairwise, repeat
+from itertools import compress, pairwise, repeat
+from operator import not_
 from typing import Self
 
 import numpy as np
@@ -22,11 +23,16 @@ def digest(data: bytes) -> bytes:
     return blake2b(data, digest_size=KEY_BYTES).digest()
 
 
-def pair_keys(names: list[bytes], firsts: Array, seconds: Array) -> list[bytes]:
+def pair_keys(names: list[bytes], pairs: Array) -> list[bytes]:
     """A key for each ordered pair of names, from only two digests a name."""
     halves = np.frombuffer(b"".join(blake2b(name, digest_size=2 * KEY_BYTES).digest() for name in names), np.uint64)
     as_first, as_second = halves.reshape(len(names), 2, -1).transpose(1, 0, 2)
-    return (as_first.take(firsts, axis=0) ^ as_second.take(seconds, axis=0)).view(f"V{KEY_BYTES}").ravel().tolist()
+    return (
+        (as_first.take(pairs[:, 0], axis=0) ^ as_second.take(pairs[:, 1], axis=0))
+        .view(f"V{KEY_BYTES}")
+        .ravel()
+        .tolist()
+    )
 
 
 @stored
@@ -91,10 +97,6 @@ class Cache:
             self._keep(key, value, share)
         return value
 
-    def peek_all(self, keys: list[bytes]) -> list[bytes]:
-        """A quick look, which finds nothing for what has not been used lately."""
-        return list(map(self._entries.young.get, keys, repeat(b"")))
-
     def get(self, key: bytes, compute: Callable[[], bytes], *, share: bool) -> bytes:
         """`share` says that the value is worth sending to other jobs: it is small, or slow to compute."""
         value = self.peek(key, share=share)
@@ -105,6 +107,19 @@ class Cache:
                     self._keep(key, value := compute(), share)
                 self._in_progress.pop(key, None)
         return value
+
+    def get_all(self, keys: list[bytes], compute: Callable[[list[int]], Iterable[bytes]]) -> list[bytes]:
+        """For many values that are quick to compute, and never empty. `compute` is given the places of the missing."""
+        values = list(map(self._entries.young.get, keys, repeat(b"")))
+        places = list(compress(range(len(keys)), map(not_, values)))
+        for place in places:
+            values[place] = self._entries.old.get(keys[place], b"")
+        missing = [place for place in places if not values[place]]
+        for place, value in zip(missing, compute(missing), strict=True):
+            values[place] = value
+        for place in places:
+            self._entries.put(keys[place], values[place])
+        return values
 
     def learned(self) -> Memo:
         return Memo.pack(self._shared.old | self._shared.young)

@@ -1,17 +1,16 @@
 """The paper's fitness: the accuracy, on validation rows, of one-against-one LibSVM at every node."""
 
-from functools import cache, partial
-from itertools import compress, count
-from operator import not_
+from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 
-from hiergen.arrays import Array, Matrix
-from hiergen.learn.binary import KERNEL_BUDGET, BinarySolver
+from hiergen.arrays import Array
+from hiergen.learn.binary import KERNEL_BUDGET, BinarySolver, Solutions, pairs_of
 from hiergen.learn.kernels import Basis, Lines
 from hiergen.learn.membership import Membership
 from hiergen.learn.svm_options import SvmOptions
-from hiergen.learn.voting import ballot, check_width, elect
+from hiergen.learn.voting import BATCH, check_width, elect, vote
 from hiergen.parallel import in_chunks
 from hiergen.search.cache import pair_keys
 from hiergen.search.evaluator import Evaluator
@@ -62,31 +61,26 @@ class ValidationEvaluator(Evaluator):
         return right
 
     def _misrouted(self, node: int, groups: list[bytes], train: Membership, valid: Membership) -> bytes:
-        children = train.tree.children[node]
-        side = cache(lambda place: train.rows(children[place]))
-        firsts, seconds = np.triu_indices(len(children), 1)
-        names = [groups[child] + self._weight_name(place) for place, child in enumerate(children)]
-        keys = pair_keys(names, firsts, seconds)
-        ballots = self._cache.peek_all(keys)
-        for pair in compress(count(), map(not_, ballots)):
-            first, second = int(firsts[pair]), int(seconds[pair])
-            compute = partial(self._ballot, side(first), side(second), self._solver.options.weigh(first, second))
-            is_dear = min(len(side(first)), len(side(second))) >= _WORTH_SHARING
-            ballots[pair] = self._cache.get(keys[pair], compute, share=is_dear)
-        rows, truth = valid.targets(node)
-        table = np.frombuffer(b"".join(ballots), np.uint8).reshape(-1, (len(self._valid) + 7) // 8)
-        return rows[elect(table, len(children), rows) != truth].astype(np.int32).tobytes()
+        children, weights = train.tree.children[node], self._solver.options.weights
+        (rows, ends), pairs = train.sides(node), pairs_of(len(children))
+        keys = pair_keys([groups[child] + b"%a" % weights.get(place) for place, child in enumerate(children)], pairs)
 
-    def _weight_name(self, place: int) -> bytes:
-        return repr(self._solver.options.weights.get(place, 1)).encode()
+        def ballots_of(places: list[int]) -> Iterator[bytes]:
+            for start in range(0, len(places), BATCH):
+                yield from map(
+                    bytes, self._vote(self._solver.solve_pairs(rows, ends, pairs[places[start : start + BATCH]]))
+                )
 
-    def _ballot(self, positive: Array, negative: Array, weights: tuple[float, float]) -> bytes:
-        support, coefficients, rho = self._solver.solve(positive, negative, weights)
+        large = np.diff(ends) >= _WORTH_SHARING
+        for place in np.flatnonzero(large[pairs[:, 0]] & large[pairs[:, 1]]):
+            self._cache.get(keys[place], partial(next, ballots_of([int(place)])), share=True)
+        ballots = np.frombuffer(b"".join(self._cache.get_all(keys, ballots_of)), np.uint8).reshape(len(pairs), -1)
+        asked, truth = valid.targets(node)
+        return asked[elect(ballots, len(children), asked) != truth].astype(np.int32).tobytes()
+
+    def _vote(self, machines: Solutions) -> Array:
         if self._kernel is not None:
-            return ballot(self._kernel, support, coefficients, rho).tobytes()
-        basis, places = Basis(self._solver.options.kernel, self._train.x[support]), np.arange(len(support))
-
-        def vote(x: Matrix) -> Array:
-            return ballot(Lines.of(basis(x).T.copy()), places, coefficients, rho)
-
-        return in_chunks(vote, self._valid.x, 1).tobytes()
+            return vote(self._kernel, machines)
+        support, places = np.unique(machines.support, return_inverse=True)
+        basis, machines = Basis(self._solver.options.kernel, self._train.x[support]), machines._replace(support=places)
+        return in_chunks(lambda x: vote(Lines.of(basis(x).T.copy()), machines).T, self._valid.x, 1).T

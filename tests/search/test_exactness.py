@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from sklearn.preprocessing import normalize
 
 from hiergen.errors import InputError
-from hiergen.learn.binary import KERNEL_BUDGET, BinarySolver
+from hiergen.learn.binary import KERNEL_BUDGET, BinarySolver, pairs_of
 from hiergen.learn.libsvm import LibSvmRows
 from hiergen.learn.smo import SharedKernel
 from hiergen.learn.svm_options import SvmOptions
@@ -68,15 +68,16 @@ def test_rows_that_share_no_word_tie_as_in_libsvm():
 @given(
     st.sampled_from([*OPTIONS[:6], "-t 0 -c 1000 -h 0", "-t 0 -c 300", "-c 0.01 -e 0.00001"]),
     st.sampled_from([2, 3, 9, 70, 600]),
+    st.sampled_from([2, 12]),
     st.floats(0, 1),
     st.booleans(),
     st.integers(0, 99),
 )
-def test_the_shared_kernel_gives_libsvms_solution_to_the_bit(options, rows, share, has_twins, seed):
-    x, _ = documents(rows=600, seed=seed)
+def test_the_shared_kernel_gives_libsvms_solution_to_the_bit(options, rows, length, share, has_twins, seed):
+    x, _ = documents(rows=600, length=length, seed=seed)
     x, options = normalize(x[np.arange(600) % 350] if has_twins else x), SvmOptions.parse(options, 400)
     sides = np.split(np.random.default_rng(seed).permutation(600)[:rows], [1 + int(share * (rows - 2))])
-    problem = (*map(np.sort, sides), (2.0, 1.0))
+    problem = np.concatenate(sides), np.array([0, len(sides[0]), rows]), np.array([2.0, 1.0]), pairs_of(2)
     ours, theirs = SharedKernel(x, options, 1), LibSvmRows(x, options, 1, KERNEL_BUDGET)
     assert all(map(np.array_equal, ours.solve(*problem), theirs.solve(*problem)))
 
@@ -97,7 +98,7 @@ def test_a_memo_spares_the_work_but_only_for_the_same_data(monkeypatch):
     other.recall(merge_memos([first.learned()]))
     assert other.score(trials(8, 9)) == others != scores
     same.recall(merge_memos([first.learned()]))
-    monkeypatch.delattr(BinarySolver, "solve")
+    monkeypatch.delattr(BinarySolver, "solve_pairs")
     assert same.score(trials(8, 9)) == scores
 
 
