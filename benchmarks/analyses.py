@@ -14,7 +14,7 @@ from hiergen.search.evaluator import Evaluator
 from hiergen.search.finals import Final
 from hiergen.search.guided import STANDARD_ERRORS
 from hiergen.search.problem import Problem, prepare
-from hiergen.search.settings import Settings
+from hiergen.search.settings import GUIDED_OPERATORS, Settings
 from hiergen.search.study import Study
 from hiergen.search.trials import Trial
 from hiergen.tree.operators import CROSSOVERS, MUTATIONS
@@ -24,6 +24,8 @@ PAPER = Settings("paper", "-t 0 -c 10", prune=False)
 VARIANTS = {
     "guided (default)": {},
     "adaptive rates": {"adaptive": True},
+    "edits alone": {"operators": tuple(name for name in GUIDED_OPERATORS if name != "regroup")},
+    "regrouping alone": {"operators": ("regroup",)},
     "the paper's operators": {"search": "genetic", "population": 12, "generations": 5},
     "HAA-style": {"search": "haa", "generations": 10},
     "binary trees": {"max_children": 2},
@@ -132,7 +134,7 @@ def _screening(problem: Problem) -> list[str]:
     """Evaluate a generation on half the rows first, and in full only the edits that gained there."""
     evolution, evaluator = problem.start(), problem.evaluator(THREADS)
     evolution.tell(seeds := evolution.ask(), evaluator.score(seeds.trials))
-    trials, labels = evolution.ask().trials, problem.train.labels[problem.sample]
+    trials, labels = [trial for trial in evolution.ask().trials if trial.rival], problem.train.labels[problem.sample]
     half = np.delete(problem.sample, hold_out(labels, len(labels) // 2, np.random.default_rng(0))[0])
 
     def gains(evaluator: Evaluator) -> tuple[np.ndarray, np.ndarray]:

@@ -31,6 +31,7 @@ METHODS = {
 def main() -> None:
     webkb()
     blurbs()
+    full_scale()
 
 
 def webkb() -> None:
@@ -72,25 +73,34 @@ def _webkb_fold(fold: int) -> tuple[list[tuple[float, float]], list[str], list[s
     )
 
 
-def blurbs(population: int = 100, generations: int = 10, sample: int = 6) -> None:
-    train, _, valid = load("lshtc-blurbs")
-    settings = Settings("paper", "-t 0 -c 10", population=population, generations=generations)
-    problem = prepare(make_inputs(settings, train, valid, recipe="words").study, THREADS)
+def blurbs(sample: int = 10) -> None:
+    problem = _blurbs_problem(population=100, generations=10)
     (_, results), seconds = timed(lambda: search(problem, problem.evaluator(THREADS), True), time.process_time)
     megabytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024
     drawn, ours = Random(0).sample(results, sample), seconds / len(results)
     rivals = {
-        "plain LibSVM": plain_seconds(problem, drawn, settings.svm),
+        "plain LibSVM": plain_seconds(problem, drawn, problem.study.settings.svm),
         "SVC, precomputed": _svc_seconds(problem, drawn),
     }
     print(f"\n{len(results):,} distinct trees, at most {megabytes:,} MB")
-    rows = ([name, f"{own:.2f}", f"{own / ours:.0f}"] for name, own in ({"hiergen": ours} | rivals).items())
+    rows = ([name, f"{own:.3f}", f"{own / ours:.0f}"] for name, own in ({"hiergen": ours} | rivals).items())
     table(["Evaluator", "Core-seconds a tree", "Ratio"], rows)
 
 
 def full_scale() -> None:
-    """The paper's own setting. It takes long, so `main` leaves it out."""
-    blurbs(population=500, generations=3)
+    """The paper's own setting. Then each survivor breeds twice over, to time a generation of 5,000 trees."""
+    problem = _blurbs_problem(population=500, generations=3)
+    (evolution, results), seconds = timed(lambda: search(problem, problem.evaluator(THREADS), True), time.process_time)
+    doubled = replace(evolution, population=evolution.population * 2, generation=1, is_settled=False)
+    round, breeding = timed(doubled.ask, time.process_time)
+    share = breeding / (breeding + len(round.trials) * seconds / len(results))
+    print(f"\nBreeding {len(round.trials):,} distinct trees takes {breeding:.1f} s, {share:.1%} of their generation")
+
+
+def _blurbs_problem(population: int, generations: int) -> Problem:
+    train, _, valid = load("lshtc-blurbs")
+    settings = Settings("paper", "-t 0 -c 10", population=population, generations=generations)
+    return prepare(make_inputs(settings, train, valid, recipe="words").study, THREADS)
 
 
 def plain_seconds(problem: Problem, results: list[tuple[Trial, Score]], options: str) -> float:

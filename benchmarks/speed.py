@@ -107,13 +107,15 @@ def _peers(train: Examples, tree: Hierarchy, folder: str) -> dict[str, Callable[
 
 
 def cores() -> None:
-    """Whole commands, with one thread and with two."""
+    """Whole commands, with one thread and with two, once numba has compiled what they need."""
     diatoms, blurbs = data_folder() / "diatoms", data_folder() / "lshtc-blurbs"
-    paper = ["--preset", "paper", "--features", "words", "--svm", "-t 0 -c 10", "--max-children", "200"]
+    paper = ["--preset", "paper", "--features", "words", "--svm", "-t 0 -c 10"]
     runs = {
         "default, diatoms": [diatoms / "train.arff.gz"],
-        "paper, lshtc-blurbs": [blurbs / "train.svm.gz", *paper, "--population", "8", "--generations", "1"],
+        "default, clinc150": [data_folder() / "clinc150/train.csv"],
+        "paper, lshtc-blurbs": [blurbs / "train.svm.gz", *paper, "--population", "16", "--generations", "2"],
     }
+    _python("-m", "hiergen.worker.warm")
     with tempfile.TemporaryDirectory() as folder:
         seconds = {
             name: [_command("evolve", *words, "--jobs", jobs, "--out", f"{folder}/{name}{jobs}") for jobs in (1, 2)]
