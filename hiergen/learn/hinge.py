@@ -13,7 +13,7 @@ from numba import njit
 from hiergen.arrays import Array
 from hiergen.learn.native import keep_alive, potrf, potri, potrs
 
-TOLERANCE = 0.01  # a shortfall too small to bring a row into the support
+_TOLERANCE = 0.01  # a shortfall too small to bring a row into the support
 _TINY = 1e-6
 _SWEEPS = 5
 _NEWTON_STEPS = 20
@@ -35,8 +35,8 @@ def solve(gram: Array, labels: Array, ridge: float, positive: int) -> tuple[Arra
             _add(scores, coefficient, gram[row])
         shortfall = signs * (targets - scores)
         active[support] = signs[support] * coefficients > 0
-        entering = ~active & (shortfall > TOLERANCE)
-        if not entering.any() and (signs[support] * coefficients).min() > -TOLERANCE:
+        entering = ~active & (shortfall > _TOLERANCE)
+        if not entering.any() and (signs[support] * coefficients).min() > -_TOLERANCE:
             break
         active |= entering
     inverse, signs = _inverse(factor), signs[support]
@@ -65,7 +65,7 @@ def _guess_support(gram: Array, targets: Array, signs: Array, ridge: float) -> A
         for row in order:
             step = (targets[row] - scores[row] - ridge * coefficients[row]) / (gram[row, row] + ridge)
             step = signs[row] * max(signs[row] * step, -signs[row] * coefficients[row])
-            if abs(step) > TOLERANCE / 10:
+            if abs(step) > _TOLERANCE / 10:
                 coefficients[row] += step
                 _add(scores, np.float32(step), gram[row])
     return (signs * coefficients > 0) | (signs * (targets - scores) > 0)

@@ -121,10 +121,10 @@ class _KernelTrainer(Trainer):
 
 class _PrimalTrainer(Trainer):
     def __init__(self, x: Matrix, ridge: float) -> None:
-        self._x, self._ridge = x, np.float32(ridge)
+        self._x, self._ridge = x, ridge
 
     def fit(self, rows: Array, targets: Array, children: Sequence[int], threads: int) -> list[Fit]:
-        own = primal.SparseRows.of(self._x, rows)
+        own = primal.NodeRows.of(self._x, rows)
 
         def fit_child(child: int) -> Fit:
             weights, scores = primal.solve(own, targets, self._ridge, child)

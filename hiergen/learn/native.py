@@ -1,10 +1,14 @@
-"""What compiled code needs and numba lacks: some of LAPACK, and a maximum that vectorises."""
+"""Ways to compile, and what compiled code needs but numba lacks: some of LAPACK, and a maximum that vectorises."""
 
 from typing import Any
 
 from llvmlite.binding import add_symbol
 from numba import njit, types
 from numba.extending import get_cython_function_address, intrinsic
+
+compiled = njit(nogil=True, cache=True, error_model="numpy")
+# For small functions that allocate nothing. Counting references to their arrays would take longer than their work.
+inlined = njit(nogil=True, cache=True, error_model="numpy", forceinline=True, _nrt=False)  # type: ignore[call-overload]
 
 
 @njit(cache=True)

@@ -12,102 +12,86 @@ import numpy as np
 from numba import njit
 
 from hiergen.arrays import Array, Matrix
-from hiergen.learn.hinge import TOLERANCE
+from hiergen.learn.descent import Goal, SparseRows, descend
 
-_PASSES = 200
+_TOLERANCE = 0.04
+_FULL_PASSES = 50
 _ROUNDS = 3  # of belief propagation
 _FEW, _SAMPLE = 16, 6  # positive rows: all of so few are really left out, and so many of more
-_REPAIRS = 3  # passes after a row is left out
 
-_compiled = njit(nogil=True, cache=True, fastmath=True, error_model="numpy")
+_compiled = njit(nogil=True, cache=True, fastmath={"reassoc", "contract"}, error_model="numpy")
 
 
-class SparseRows(NamedTuple):
+class NodeRows(NamedTuple):
     """Some rows of a matrix, with only the features that they use."""
 
-    starts: Array
-    columns: Array
-    values: Array
+    x: SparseRows
     features: Array  # the matrix's own number for each column
 
     @staticmethod
-    def of(x: Matrix, rows: Array) -> "SparseRows":
-        return _select(x.indptr, x.indices, x.data, x.shape[1], rows)
+    def of(x: Matrix, rows: Array) -> "NodeRows":
+        return NodeRows(*_select(x.indptr, x.indices, x.data, x.shape[1], rows))
 
 
 @_compiled
-def solve(x: SparseRows, labels: Array, ridge: np.float32, positive: int) -> tuple[Array, Array]:
+def solve(node: NodeRows, labels: Array, ridge: float, positive: int) -> tuple[Array, Array]:
     """One label against the rest: the weights, and each row's score when it is left out."""
-    targets = (labels == positive).astype(np.float32)
-    np.random.seed(0)  # numba has a generator for each thread
-    order = np.random.permutation(len(targets))
-    weights, coefficients, scores = _descend(x, order, targets, ridge)
-    support, moves = order[coefficients[order] != 0], np.zeros_like(scores)
-    moves[support] = np.clip(coefficients[support] * _doubts(x, support, ridge), -1, 1)  # twins can mislead it
-    positives = support[targets[support] > 0]
-    tried = positives if len(positives) <= _FEW else positives[:_SAMPLE]
+    x, rows, signs = node.x, np.arange(len(labels)), np.where(labels == positive, 1.0, -1.0)
+    alpha, weights = _train(x, len(node.features), signs, ridge)
+    scores, moves, support = _scores(x, rows, weights), np.zeros(len(rows), np.float32), np.flatnonzero(alpha)
+    doubts = _doubts(x, len(weights), support, np.float32(ridge))
+    moves[support] = signs[support] * np.minimum(alpha[support] * doubts, 1)  # twins can inflate a doubt
+    positives = support[signs[support] > 0]
+    tried = positives if len(positives) <= _FEW else np.random.permutation(positives)[:_SAMPLE]
     found = scores[tried]
     for place, row in enumerate(tried):
-        found[place] -= _score_without(x, row, support, targets, ridge, weights.copy(), coefficients.copy())
-    moves[positives] *= found.sum() / max(moves[tried].sum(), TOLERANCE)
+        found[place] -= _score_without(x, row, support[support != row], signs, ridge, alpha, weights.copy())
+    moves[positives] *= found.sum() / max(moves[tried].sum(), _TOLERANCE)
     moves[tried] = found
     return weights, scores - moves
 
 
 @_compiled
-def _descend(x: SparseRows, everyone: Array, targets: Array, ridge: np.float32) -> tuple[Array, Array, Array]:
-    """Dual coordinate descent (Hsieh et al., 2008). Between passes over all rows, it works on the support alone."""
-    weights = np.zeros(len(x.features), np.float32)
-    coefficients, scores = np.zeros_like(targets), np.empty_like(targets)
-    _sweep(x, everyone[targets[everyone] > 0], targets, ridge, weights, coefficients, scores)
-    for _ in range(_PASSES // 4):
-        if _sweep(x, everyone, targets, ridge, weights, coefficients, scores) <= 3 * TOLERANCE:
+def _train(x: SparseRows, width: int, signs: Array, ridge: float) -> tuple[Array, Array]:
+    """Few of the rest matter to one class, so between passes over all rows it works on the support alone."""
+    alpha, weights, support = np.zeros(len(signs)), np.zeros(width, np.float32), np.flatnonzero(signs > 0)
+    for _ in range(_FULL_PASSES):
+        own = alpha[support]
+        descend(x, support, signs[support], _repair(ridge), own, weights)
+        alpha[support] = own
+        if descend(x, np.arange(len(signs)), signs, Goal(0.0, ridge, _TOLERANCE, 1, 1.0), alpha, weights):
             break
-        support = everyone[coefficients[everyone] != 0]
-        for _ in range(3):
-            _sweep(x, support, targets, ridge, weights, coefficients, scores)
-    return weights, coefficients, scores
+        support = np.flatnonzero(alpha)
+    return alpha, weights
 
 
 @_compiled
-def _sweep(
-    x: SparseRows, rows: Array, targets: Array, ridge: np.float32, weights: Array, coefficients: Array, scores: Array
-) -> np.float32:
-    """Give each row its best coefficient, and say how far the worst was from it."""
-    starts, columns, values, worst = x.starts, x.columns, x.values, np.float32(0)
-    for row in rows:
-        score = square = np.float32(0)
-        for entry in range(starts[row], starts[row + 1]):
-            score += weights[columns[entry]] * values[entry]
-            square += values[entry] * values[entry]
-        wanted = coefficients[row] + (targets[row] - score - ridge * coefficients[row]) / (square + ridge)
-        step = (max(wanted, np.float32(0)) if targets[row] else min(wanted, np.float32(0))) - coefficients[row]
-        if step:
-            coefficients[row] += step
-            worst = max(worst, abs(step) * (square + ridge))
-            for entry in range(starts[row], starts[row + 1]):
-                weights[columns[entry]] += step * values[entry]
-        scores[row] = score + step * square
-    return worst
+def _repair(ridge: float) -> Goal:
+    return Goal(negative=0.0, ridge=ridge, tolerance=0.0, passes=3, overshoot=1.0)
 
 
 @_compiled
-def _score_without(
-    x: SparseRows, row: int, support: Array, targets: Array, ridge: np.float32, weights: Array, coefficients: Array
-) -> float:
-    """Changes `weights` and `coefficients`."""
-    own, scores, others = slice(x.starts[row], x.starts[row + 1]), np.empty_like(targets), support[support != row]
-    weights[x.columns[own]] -= coefficients[row] * x.values[own]
-    for _ in range(_REPAIRS):
-        _sweep(x, others, targets, ridge, weights, coefficients, scores)
-    return float((weights[x.columns[own]] * x.values[own]).sum())
+def _score_without(x: SparseRows, row: int, rest: Array, signs: Array, ridge: float, alpha: Array, w: Array) -> float:
+    own = slice(x.starts[row], x.starts[row + 1])
+    w[x.columns[own]] -= alpha[row] * x.values[own]
+    descend(x, rest, signs[rest], _repair(ridge), alpha[rest], w)
+    return _scores(x, np.array([row]), w)[0]
 
 
 @_compiled
-def _doubts(x: SparseRows, support: Array, ridge: np.float32) -> Array:
+def _scores(x: SparseRows, rows: Array, weights: Array) -> Array:
+    scores = np.zeros(len(rows), np.float32)
+    for place, row in enumerate(rows):
+        for entry in range(x.starts[row], x.starts[row + 1]):
+            scores[place] += weights[x.columns[entry]] * x.values[entry]
+    return scores
+
+
+@_compiled
+def _doubts(x: SparseRows, width: int, support: Array, ridge: np.float32) -> Array:
     """Each row tells each of its features how precisely it pins that feature's weight down."""
-    starts, columns, values = x.starts, x.columns, x.values
-    precisions, told = np.ones(len(x.features), np.float32), np.empty_like(values)
+    starts, columns, values, _ = x
+    precisions, told = np.ones(width, np.float32), np.empty_like(values)
     doubts = np.empty(len(support), np.float32)
     for round in range(_ROUNDS):
         for place, row in enumerate(support):
@@ -124,17 +108,18 @@ def _doubts(x: SparseRows, support: Array, ridge: np.float32) -> Array:
 
 
 @_compiled
-def _select(starts: Array, columns: Array, values: Array, width: int, rows: Array) -> SparseRows:
+def _select(starts: Array, columns: Array, values: Array, width: int, rows: Array) -> tuple[SparseRows, Array]:
     ends = np.append(0, np.cumsum((starts[rows + 1] - starts[rows]).astype(np.int64))).astype(np.uint64)
-    own_columns, own_values = np.empty(ends[-1], np.uint32), np.empty(ends[-1], np.float32)
+    x = SparseRows(ends, np.empty(ends[-1], np.uint32), np.empty(ends[-1], np.float32), np.zeros(len(rows)))
     numbers, features = np.full(width, -1, np.int32), np.empty(ends[-1], np.int32)
-    place = count = 0
-    for row in rows:
+    filled = count = 0
+    for place, row in enumerate(rows):
         for entry in range(starts[row], starts[row + 1]):
             column = columns[entry]
             if numbers[column] < 0:
                 numbers[column], features[count] = count, column
                 count += 1
-            own_columns[place], own_values[place] = numbers[column], values[entry]
-            place += 1
-    return SparseRows(ends, own_columns, own_values, features[:count])
+            x.columns[filled], x.values[filled] = numbers[column], values[entry]
+            x.squares[place] += values[entry] ** 2
+            filled += 1
+    return x, features[:count]

@@ -20,6 +20,7 @@ from hiergen.tree.hierarchy import Hierarchy
 
 MOST_CHILDREN = 3_000  # a node has a machine for every pair of them
 BATCH = 512  # machines that are solved in one call
+_ROWS_A_BATCH = 100  # so that the threads share a few large problems too
 
 
 @stored
@@ -37,8 +38,9 @@ class VotingTree:
         membership = Membership(tree, labels)
         jobs = []
         for node in tree.inner_nodes:
-            sides, pairs = membership.sides(node), pairs_of(len(tree.children[node]))
-            jobs += [(*sides, batch) for batch in np.array_split(pairs, ceil(len(pairs) / BATCH))]
+            (rows, ends), pairs = membership.sides(node), pairs_of(len(tree.children[node]))
+            batches = min(max(ceil(len(pairs) / BATCH), len(rows) // _ROWS_A_BATCH), len(pairs))
+            jobs += [(rows, ends, batch) for batch in np.array_split(pairs, batches)]
 
         def solve(job: tuple[Array, Array, Array]) -> tuple[Matrix, Array]:
             starts, support, coefficients, rho = solver.solve_pairs(*job)

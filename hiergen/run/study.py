@@ -85,7 +85,7 @@ def make_inputs(
     classes = class_order(train.single_labels())
     given = train.taxonomy.hierarchy(classes) if train.taxonomy else None
     subtrees = _pinned_subtrees(pins, train.taxonomy, given)
-    Study(settings, classes, Rows({}, np.empty(0)), given=given, pins=subtrees).check()
+    Study(settings, classes, Rows({}, np.empty(len(train))), given=given, pins=subtrees).check()
     features = {
         name: fit_features(train, name) for name in ([recipe] if recipe else candidate_recipes(settings, train))
     }

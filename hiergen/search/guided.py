@@ -119,6 +119,7 @@ class Guided(Evolution):
         edited = [(trial, score) for trial, score in results if trial.origin != "regroup"]
         for rank, line in enumerate(self.lines):
             self._advance(line, [(trial, score) for trial, score in edited if trial.parents == (rank,)])
+        if self.generation:
             self.likeness = None
         newcomers = [member for member in members(results) if member.origin == "regroup" or not self.generation]
         self.lines += [Line(founder, founder, founder.tree) for founder in self._founders(newcomers)]

@@ -15,10 +15,13 @@ from hiergen.tree.hierarchy import Hierarchy
 from hiergen.tree.limits import Limits
 
 UNSEEN = -1  # the label of a row whose class has no training row
-MOST_CLASSES = 20_000  # clustering compares every pair of them
+MOST_CLASSES = 20_000
+MOST_ROWS = 5_000_000
 
 _MOST_EXHAUSTIVE = 8
 _CELLS = 50_000_000
+_BYTES_A_PAIR = 30  # of classes, which clustering compares
+_BYTES_A_ROW = 4_000
 
 
 @stored
@@ -99,8 +102,14 @@ class Study:
             raise InputError(f"the training rows have one class, {self.classes[0]!r}; at least two are needed")
         if len(self.classes) > MOST_CLASSES:
             raise InputError(
-                f"the training rows have {len(self.classes):,} classes, and the limit is {MOST_CLASSES:,};"
-                " label them at a coarser level, or check that --label names the right column"
+                f"the training rows have {len(self.classes):,} classes, and the limit is {MOST_CLASSES:,}; they would"
+                f" need about {_BYTES_A_PAIR * len(self.classes) ** 2 / 1e9:,.0f} GB. Label them at a coarser level,"
+                " or check that --label names the right column"
+            )
+        if len(self.train) > MOST_ROWS:
+            raise InputError(
+                f"there are {len(self.train):,} training rows, and the limit is {MOST_ROWS:,}; they would need"
+                f" at least {_BYTES_A_ROW * len(self.train) / 1e9:,.0f} GB. Train on a sample that keeps every class"
             )
         if self.settings.exhaustive and len(self.classes) > _MOST_EXHAUSTIVE:
             raise InputError(

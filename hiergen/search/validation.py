@@ -67,11 +67,10 @@ class ValidationEvaluator(Evaluator):
 
         def ballots_of(places: list[int]) -> Iterator[bytes]:
             for start in range(0, len(places), BATCH):
-                yield from map(
-                    bytes, self._vote(self._solver.solve_pairs(rows, ends, pairs[places[start : start + BATCH]]))
-                )
+                machines = self._solver.solve_pairs(rows, ends, pairs[places[start : start + BATCH]])
+                yield from map(bytes, self._vote(machines))
 
-        large = np.diff(ends) >= _WORTH_SHARING
+        large = np.diff(ends) >= _WORTH_SHARING  # these go one by one, so that no two threads solve the same
         for place in np.flatnonzero(large[pairs[:, 0]] & large[pairs[:, 1]]):
             self._cache.get(keys[place], partial(next, ballots_of([int(place)])), share=True)
         ballots = np.frombuffer(b"".join(self._cache.get_all(keys, ballots_of)), np.uint8).reshape(len(pairs), -1)

@@ -108,7 +108,7 @@ def test_positive_rows_score_as_if_they_were_really_left_out(solver, rows_a_clas
     if solver == "kernel":
         scores = hinge.solve(gram, y, 0.05, 0)[-1]
     else:
-        scores = primal.solve(primal.SparseRows.of(x, np.arange(600)), y, 0.05, 0)[-1]
+        scores = primal.solve(primal.NodeRows.of(x, np.arange(600)), y, 0.05, 0)[-1]
     assert np.mean(scores[own]) == pytest.approx(np.mean([refitted(row) for row in own]), abs=0.005 * len(own) ** 0.4)
 
 
@@ -116,7 +116,7 @@ def test_features_and_the_kernel_matrix_give_the_same_weights():
     x, y = documents(rows=400)
     x = normalize(x).astype(np.float32)
     support, coefficients, _ = hinge.solve((x @ x.T).toarray(), y, 0.5, 3)
-    own = primal.SparseRows.of(x, np.arange(400))
+    own = primal.NodeRows.of(x, np.arange(400))
     assert primal.solve(own, y, 0.5, 3)[0] == pytest.approx((x[support].T @ coefficients)[own.features], abs=0.03)
 
 

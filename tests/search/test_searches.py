@@ -53,6 +53,14 @@ def test_exhaustive_search_refuses_many_classes():
         evolve(study(blobs(9), exhaustive=True))
 
 
+@pytest.mark.parametrize(
+    ("rows", "classes", "words"), [(30_000, 30_000, "about 27 GB"), (6_000_000, 2, "24 GB. Train")]
+)
+def test_sizes_past_the_limits_are_refused_with_an_estimate(rows, classes, words):
+    with pytest.raises(InputError, match=words):
+        evolve(Study(Settings(), names(classes), Rows({}, np.arange(rows) % classes)))
+
+
 def test_the_papers_search_improves_and_stops_when_the_top_five_stand_still():
     _, records = evolve(study(documents(20, 600), **PAPER))
     best = [record["best_fitness"] for record in records]
