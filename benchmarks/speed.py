@@ -112,7 +112,6 @@ def cores() -> None:
     paper = ["--preset", "paper", "--features", "words", "--svm", "-t 0 -c 10"]
     runs = {
         "default, diatoms": [diatoms / "train.arff.gz"],
-        "default, clinc150": [data_folder() / "clinc150/train.csv"],
         "paper, lshtc-blurbs": [blurbs / "train.svm.gz", *paper, "--population", "16", "--generations", "2"],
     }
     _python("-m", "hiergen.worker.warm")

@@ -1,4 +1,4 @@
-"""Choosing the features, the kernel, gamma and C, by cross-validating a flat classifier on a sample."""
+"""Choosing the features, the kernel, gamma and C, by cross-validating a flat classifier and a tree on a sample."""
 
 from functools import cache
 from typing import NamedTuple
@@ -12,11 +12,13 @@ from hiergen.learn.learners import GRAM_ROWS, Learner, LibSvm, ScikitLearn, Squa
 from hiergen.learn.sampling import sample_classes
 from hiergen.learn.svm_options import SvmOptions
 from hiergen.parallel import each
+from hiergen.search.clustering import agglomerate, centroid_cosines, divide
 from hiergen.search.crossvalidation import CrossValidationEvaluator
 from hiergen.search.settings import Settings
 from hiergen.search.study import Examples, Study
 from hiergen.search.trials import Trial
 from hiergen.tree.hierarchy import Hierarchy
+from hiergen.tree.notation import CLOSE, OPEN
 
 _ROWS, _CLASSES = 2_500, 300
 _WIDTHS = (0.25, 0.5, 1.0, 2.0, 4.0, 8.0, 16.0)  # gamma, times the mean squared distance between rows
@@ -36,15 +38,16 @@ def tune(study: Study, rows: Array, threads: int) -> tuple[str, Learner]:
     train, settings, named = study.train, study.settings, _named_learner(study)
     rows = rows[sample_classes(train.labels[rows], _CLASSES, _ROWS, np.random.default_rng(settings.seed))]
     classes, labels = np.unique(train.labels[rows], return_inverse=True)
-    flat = Trial(Hierarchy.flat(tuple(map(str, classes))))
     samples = {view: Examples(x[rows], labels) for view, x in train.views.items()}
+    trials = cache(lambda: [*map(Trial, _trees(study, classes, next(iter(samples.values()))))])
 
     def learner(point: _Point) -> Learner:
         return named or _learner(samples[point.view].x, point, settings)
 
     @cache
     def fitness(point: _Point) -> float:
-        return CrossValidationEvaluator(samples[point.view], learner(point), 1).score([flat])[0].fitness or 0
+        evaluator = CrossValidationEvaluator(samples[point.view], learner(point), 1)
+        return max(score.fitness or 0 for score in evaluator.score(trials()))
 
     def best_of(points: list[_Point]) -> _Point:
         return points[int(np.argmax(each(fitness, points, threads)))] if len(points) > 1 else points[0]
@@ -58,6 +61,16 @@ def tune(study: Study, rows: Array, threads: int) -> tuple[str, Learner]:
     return point.view, learner(point)
 
 
+def _trees(study: Study, classes: Array, sample: Examples) -> list[Hierarchy]:
+    """Where classes have few rows, trees are fitter than the flat classifier, and want a higher C than it does."""
+    names = tuple(map(str, classes))
+    if not study.given:
+        return [Hierarchy.flat(names), divide(names, centroid_cosines(sample), agglomerate, len(names))]
+    places = {OPEN: OPEN, CLOSE: CLOSE} | {leaf: place for place, leaf in enumerate(classes.tolist())}
+    tokens = [places[token] for token in study.given.tokens() if token in places]
+    return [Hierarchy.flat(names), Hierarchy.from_tokens(tokens, names)]
+
+
 def _named_learner(study: Study) -> Learner | None:
     if study.estimator is not None:
         return ScikitLearn(study.estimator)
@@ -68,7 +81,7 @@ def _named_learner(study: Study) -> Learner | None:
 
 
 def _starts(view: str, x: Matrix, settings: Settings) -> list[_Point]:
-    linear, rbf = _Point(view, "linear", 0, 1), _Point(view, "rbf", 2, 2)
+    linear, rbf = _Point(view, "linear", 0, 2), _Point(view, "rbf", 2, 2)
     if settings.kernel or settings.gamma:
         return [linear if settings.kernel == "linear" else rbf]
     if not sparse.issparse(x):
