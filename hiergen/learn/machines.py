@@ -17,7 +17,7 @@ from hiergen.learn.kernels import Basis, Kernel, dense, product
 
 _NEGLIGIBLE = 0.1  # times the root mean square of a machine's weights
 _BLOCK = 64
-_PART = 512
+_PART = 2048
 
 
 @stored
@@ -45,8 +45,10 @@ class KernelExpansion:
 
     @cached_property
     def _parts(self) -> list[tuple[Basis, Matrix]]:
-        """Small enough for their kernel values to stay in the processor's cache."""
-        parts = (slice(start, start + _PART) for start in range(0, self.basis.shape[0] or 1, _PART))
+        """Dense rows go in parts whose kernel values stay in the processor's cache. Sparse ones share one index."""
+        count = self.basis.shape[0] or 1
+        size = count if sparse.issparse(self.basis) else _PART
+        parts = (slice(start, start + size) for start in range(0, count, size))
         return [(Basis(self.kernel, _precise(self.basis[part])), self.coefficients[:, part]) for part in parts]
 
 

@@ -27,12 +27,8 @@ def pair_keys(names: list[bytes], pairs: Array) -> list[bytes]:
     """A key for each ordered pair of names, from only two digests a name."""
     halves = np.frombuffer(b"".join(blake2b(name, digest_size=2 * KEY_BYTES).digest() for name in names), np.uint64)
     as_first, as_second = halves.reshape(len(names), 2, -1).transpose(1, 0, 2)
-    return (
-        (as_first.take(pairs[:, 0], axis=0) ^ as_second.take(pairs[:, 1], axis=0))
-        .view(f"V{KEY_BYTES}")
-        .ravel()
-        .tolist()
-    )
+    keys = as_first.take(pairs[:, 0], axis=0) ^ as_second.take(pairs[:, 1], axis=0)
+    return keys.view(f"V{KEY_BYTES}").ravel().tolist()
 
 
 @stored

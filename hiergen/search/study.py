@@ -118,4 +118,6 @@ class Study:
             )
         if "given" in self.settings.start and not self.given:
             raise InputError("--start given needs a taxonomy")
+        if "confusion" in self.settings.start and self.affordable < len(self.classes):
+            raise InputError("--start confusion needs a flat classifier, which is too large here; try centroids")
         self.limits.check(self.classes)

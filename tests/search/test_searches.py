@@ -61,6 +61,11 @@ def test_sizes_past_the_limits_are_refused_with_an_estimate(rows, classes, words
         evolve(Study(Settings(), names(classes), Rows({}, np.arange(rows) % classes)))
 
 
+def test_the_confusion_seed_is_refused_where_no_flat_classifier_fits():
+    with pytest.raises(InputError, match="try centroids"):
+        evolve(Study(Settings(start=("confusion",)), names(1000), Rows({}, np.arange(100_000) % 1000)))
+
+
 def test_the_papers_search_improves_and_stops_when_the_top_five_stand_still():
     _, records = evolve(study(documents(20, 600), **PAPER))
     best = [record["best_fitness"] for record in records]
