@@ -135,7 +135,10 @@ def _screening(problem: Problem) -> list[str]:
     evolution, evaluator = problem.start(), problem.evaluator(THREADS)
     evolution.tell(seeds := evolution.ask(), evaluator.score(seeds.trials))
     trials, labels = [trial for trial in evolution.ask().trials if trial.rival], problem.train.labels[problem.sample]
-    half = np.delete(problem.sample, hold_out(labels, len(labels) // 2, np.random.default_rng(0))[0])
+    half = np.delete(
+        problem.sample,
+        hold_out(labels, problem.train.groups[problem.sample], len(labels) // 2, np.random.default_rng(0))[0],
+    )
 
     def gains(evaluator: Evaluator) -> tuple[np.ndarray, np.ndarray]:
         scores, before = evaluator.score(trials), evaluator.score([Trial(trial.rival) for trial in trials])

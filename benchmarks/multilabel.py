@@ -59,6 +59,7 @@ def methods(split: Split) -> dict[str, tuple[list[Matrix], Options]]:
         "B-SVM as published, plain": (first, plain("bsvm", published=True)),
         "H-RLS, plain": (first, plain("hrls")),
         "H-SVM, tuned": (split.train, Options("hsvm")),
+        "B-SVM, tuned, `--costs unit`": (split.train, Options(costs="unit")),
         "Default (B-SVM, tuned)": (split.train, Options()),
     }
 

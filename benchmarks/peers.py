@@ -16,9 +16,9 @@ from sklearn.svm import SVC, LinearSVC
 
 from benchmarks.common import THREADS
 from hiergen.arrays import Array, Matrix
+from hiergen.learn.examples import Examples
 from hiergen.learn.sampling import hold_out, sample_rows
 from hiergen.parallel import each
-from hiergen.search.study import Examples
 from hiergen.tree.hierarchy import Hierarchy
 
 Method = Callable[..., Array]  # from training rows, rows to predict and settings, to class numbers
@@ -33,7 +33,7 @@ def predictions(train: Examples, valid: Examples | None, test: Matrix, given: Hi
     if valid:
         everything = train.joined(valid)
     else:
-        held, _ = hold_out(train.labels, len(train) // 5, rng)
+        held, _ = hold_out(train.labels, train.groups, len(train) // 5, rng)
         everything, valid, train = train, train.take(held), train.take(np.delete(np.arange(len(train)), held))
     train = train.take(sample_rows(train.labels, _TUNING_ROWS, rng))
 

@@ -19,9 +19,9 @@ from benchmarks.common import THREADS, data_folder, fastest, load, table, timed
 from benchmarks.peers import as_matrix, levels
 from hiergen import TopDownClassifier
 from hiergen.arrays import Matrix
+from hiergen.learn.examples import Examples
 from hiergen.run.study import make_inputs
 from hiergen.search.settings import Settings
-from hiergen.search.study import Examples
 from hiergen.tree.hierarchy import Hierarchy
 
 

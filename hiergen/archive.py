@@ -2,24 +2,30 @@
 
 An archive is a NumPy `.npz` file: a JSON document that describes one value, and the arrays it refers to.
 Loading builds only plain containers, arrays and the dataclasses marked `@stored`, so it never runs code.
+Each field must have its declared type, and a class's `check_stored` method, if it has one, must pass.
 """
 
 import dataclasses
 import hashlib
 import json
+import math
+import os
+import zipfile
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, BinaryIO, TypeVar
 
 import numpy as np
 from scipy import sparse
 
 from hiergen.arrays import Array
+from hiergen.checks import require, validated
 from hiergen.errors import InputError
 from hiergen.files import atomic
 
 FORMAT = 1
 
 T = TypeVar("T")
+_DTYPES = tuple(map(np.dtype, ("?", "i1", "u1", "i2", "u2", "i4", "u4", "i8", "u8", "f4", "f8")))
 _STORED: dict[str, type] = {}
 
 
@@ -40,8 +46,8 @@ def save(path: Path, value: object) -> None:
 def load(path: Path, kind: type[T]) -> T:
     with path.open("rb") as file:
         try:
-            arrays = np.lib.npyio.NpzFile(file, allow_pickle=False)
-            document = json.loads(arrays["document"].tobytes())
+            arrays = _read_arrays(file)
+            document = json.loads(arrays.pop("document").tobytes())
             newer = document["format"] > FORMAT
             value = None if newer else _decode(document["value"], arrays)
         except MemoryError:
@@ -62,6 +68,22 @@ def fingerprint(value: object) -> bytes:
     for array in arrays.values():
         total.update(np.ascontiguousarray(array).data)
     return total.digest()
+
+
+def _read_arrays(file: BinaryIO) -> dict[str, Array]:
+    """All together they are no larger than the file, whatever its headers claim."""
+    arrays = {}
+    with zipfile.ZipFile(file) as members:
+        require(sum(member.file_size for member in members.infolist()) <= os.fstat(file.fileno()).st_size)
+        for member in members.infolist():
+            with members.open(member) as stream:
+                require(np.lib.format.read_magic(stream) == (1, 0))
+                shape, _, dtype = np.lib.format.read_array_header_1_0(stream)
+                require(dtype in _DTYPES and max(shape, default=0) < 2**31)
+                require(0 <= math.prod(shape) * dtype.itemsize <= member.file_size)
+                stream.seek(0)
+                arrays[member.filename.removesuffix(".npy")] = np.lib.format.read_array(stream)
+    return arrays
 
 
 def _encode(value: Any, arrays: dict[str, Array]) -> Any:
@@ -96,12 +118,13 @@ def _decode(value: Any, arrays: Any) -> Any:
         case {"dict": items}:
             return dict(_decode(items, arrays))
         case {"array": name}:
-            return arrays[name]
+            return arrays.pop(name)
         case {"sparse": parts}:
             *columns, shape = _decode(parts, arrays)
             matrix = sparse.csr_array(tuple(columns), shape=shape)
             matrix.check_format(full_check=True)
+            require(matrix.ndim == 2 and (np.diff(matrix.indptr) >= 0).all())
             return matrix
         case {"object": [name, fields]}:
-            return _STORED[name](**_decode(fields, arrays))
+            return validated(_STORED[name], _decode(fields, arrays))
     return value

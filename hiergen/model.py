@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Self
 
 from hiergen import archive
+from hiergen.checks import require
 from hiergen.data import Features, ReadOptions
 from hiergen.errors import InputError
 from hiergen.learn.ensemble import Ensemble
@@ -34,6 +35,14 @@ class Model:
                 raise InputError(f"{path}: holds no model; if its run is unfinished, use `hiergen resume`")
             path /= FILE_NAME
         return archive.load(path, cls)
+
+    def check_stored(self) -> None:
+        self.classifier.check(self.features.columns)
+        if not isinstance(self.classifier, MultilabelClassifier):
+            assert self.tree
+            require(self.tree.classes == self.classifier.classes and len(self.names) == len(self.tree.parents))
+            require(not self.taxonomy or self.taxonomy.index.keys() >= set(self.tree.classes))
+        require(self.tree is None or len(self.names) == len(self.tree.parents))
 
     def save(self, path: str | Path) -> None:
         archive.save(Path(path), self)

@@ -5,7 +5,8 @@ import io
 import re
 from collections.abc import Iterable
 
-_FORMULA = re.compile(r"'*(?![+-]?[\d.]+$)[=+\-@\t\r]")
+_NUMBER = r"[+-][\d.,]*\d\.?([eE][+-]?\d+)?%?\Z"
+_FORMULA = re.compile(rf"'*([\t\r\n]| *(?!{_NUMBER})[=+\-@])")
 
 
 def as_text(cell: object) -> object:

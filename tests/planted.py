@@ -26,5 +26,14 @@ def documents(classes=12, rows=120, words=400, length=12, group=4, seed=0, telli
     return sparse.csr_array((np.ones(len(terms)), (places, terms)), (rows, words)), labels
 
 
+def sentences(labels, seed=0, telling=0.25):
+    """Twelve made-up words for each label, some from its class's own twenty."""
+    rng = np.random.default_rng(seed)
+    words = np.array(["".join(word) for word in rng.choice(list("abcdefghijklmnopqrstuvwxyz"), (2000, 6))])
+    own = 20 * np.asarray(labels)[:, None] + rng.integers(20, size=(len(labels), 12))
+    picks = np.where(rng.random(own.shape) < telling, own, rng.integers(2000, size=own.shape))
+    return [" ".join(row) for row in words[picks]]
+
+
 def names(count):
     return tuple(map(str, range(count)))

@@ -14,7 +14,7 @@ def use_config(context: typer.Context, path: Path | None) -> Path | None:
     if path:
         try:
             table = tomllib.loads(path.read_text("utf-8-sig"))
-        except ValueError as error:
+        except (ValueError, RecursionError) as error:
             raise InputError(f"{path}: {error}") from None
         table.pop("site", None)  # the pool's table, which read_site reads
         options = {option.name: option for option in context.command.params}

@@ -1,19 +1,19 @@
 """The commands that train a model with no search, and that use one."""
 
-import csv
 import json
 import sys
+from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import typer
 from typer import Argument, Option
 
-from hiergen import spreadsheet
 from hiergen.cli.multilabel import read_costs
 from hiergen.cli.options import reading_options
 from hiergen.cli.runs import Run
-from hiergen.cli.search import Cost, Gamma, KernelName, Preset, Recipe, Svm, Train
+from hiergen.cli.search import Cost, Gamma, Group, KernelName, Preset, Recipe, Svm, Train
 from hiergen.errors import InputError
 
 ModelPath = Annotated[Path, Argument(metavar="MODEL", help="A model file, or a finished run.")]
@@ -34,6 +34,7 @@ def fit(
     train: Train,
     out: Annotated[Path, Option(metavar="MODEL", help="The model file to write.")],
     taxonomy: Annotated[Path | None, Option(metavar="FILE", help="By default, the one that TRAIN spells out.")] = None,
+    group: Group = None,
     method: Annotated[
         Literal["topdown", "hsvm", "bsvm", "hrls"] | None,
         Option(help="By default topdown, or bsvm if rows have several labels."),
@@ -65,8 +66,8 @@ def fit(
     from hiergen.run.fitting import fit_multilabel, fit_top_down
     from hiergen.search.settings import Settings
 
-    _check_writable(out)
-    options = ReadOptions(**reading)
+    _check_writable(out, "a model file", _is_model)
+    options = ReadOptions(**reading, group=group)
     settings = Settings(preset, svm, kernel=kernel, cost=cost, gamma=gamma, beam=beam, seed=seed)
     rows = read_dataset(train, options, read_taxonomy(taxonomy, options.encoding) if taxonomy else None)
     if (method := method or ("bsvm" if rows.is_multilabel else "topdown")) == "topdown":
@@ -100,28 +101,30 @@ def predict(
     ] = None,
     keep: Annotated[list[str] | None, Option(metavar="COLUMN", help="Copy this column, such as an id.")] = None,
     for_spreadsheet: Annotated[
-        bool, Option("--spreadsheet", help="Put an apostrophe before text that looks like a formula.")
-    ] = False,
+        bool,
+        Option("--spreadsheet/--no-spreadsheet", help="In CSV, put an apostrophe before what looks like a formula."),
+    ] = True,
+    out: Annotated[Path | None, Option(metavar="FILE", help="Write .csv, .xlsx, .parquet or .jsonl instead.")] = None,
     jobs: Threads = None,
     *,
     reading: dict[str, Any],
 ) -> None:
     """Print CSV with a label for each row of DATA, in order."""
-    import numpy as np
-
     from hiergen.data import read_chunks
     from hiergen.model import Model
     from hiergen.parallel import thread_count
+    from hiergen.report import tables
     from hiergen.report.predictions import Predictor
 
     loaded = Model.load(model)
-    predictor = Predictor(loaded, thread_count(jobs), top, explain, min_confidence)
-    writer = csv.writer(_utf8_output(), lineterminator="\n")
-    for number, rows in enumerate(read_chunks(data, loaded.reading.for_another_file(**reading))):
-        files = {"file": np.asarray(rows.places).tolist()} if data.is_dir() else {}
-        columns = files | {name: rows.texts(name) for name in keep or []} | predictor(rows)
-        lines = [list(columns)] * (number == 0) + list(map(list, zip(*columns.values(), strict=True)))
-        writer.writerows((map(spreadsheet.as_text, line) for line in lines) if for_spreadsheet else lines)
+    kept = ["file"] * data.is_dir() + (keep or [])
+    predictor = Predictor(loaded, thread_count(jobs), top, explain, min_confidence, kept)
+    chunks = map(predictor, read_chunks(data, loaded.reading.for_another_file(**reading)))
+    if out:
+        _check_writable(out, "a file of predictions", lambda path: _is_predictions(path, data, kept))
+        tables.save(out, chunks, for_spreadsheet)
+    else:
+        tables.write_csv(_utf8_output(), chunks, for_spreadsheet)
 
 
 def evaluate(
@@ -170,21 +173,27 @@ def report(run: Run) -> None:
     print(write_report(run))
 
 
-def _check_writable(out: Path) -> None:
-    """Before the work, not after it. Only an earlier model is replaced."""
+def _check_writable(out: Path, kind: str, is_ours: Callable[[Path], bool]) -> None:
+    """Before the work, not after it. Only an empty file is replaced, or an earlier one of the same kind."""
     if not out.parent.is_dir():
         raise InputError(f"{out.parent}: no such folder")
-    if out.exists() and not _is_model(out):
-        raise InputError(f"{out}: exists, and is not a model file; give --out another name")
+    with suppress(InputError):
+        if not out.exists() or (out.is_file() and (not out.stat().st_size or is_ours(out))):
+            return
+    raise InputError(f"{out}: exists, and is not {kind}; give --out another name")
 
 
 def _is_model(path: Path) -> bool:
     from hiergen.model import Model
 
-    try:
-        return path.is_file() and (not path.stat().st_size or bool(Model.load(path)))
-    except InputError:
-        return False
+    return bool(Model.load(path))
+
+
+def _is_predictions(path: Path, data: Path, kept: list[str]) -> bool:
+    from hiergen.report.predictions import is_header
+    from hiergen.report.tables import header
+
+    return not path.samefile(data) and is_header(header(path), kept)
 
 
 def _utf8_output() -> Any:

@@ -19,12 +19,14 @@ _OPTIONS = {
     "categorical": _option(list[str], "A column to read as categories. May be repeated.", "COLUMN"),
     "ignore": _option(list[str], "A column to leave out. May be repeated.", "COLUMN"),
     "lists": _option(Literal["path", "set"], "Whether a list of labels is one path or several labels."),
-    "joiner": _option(str, "What stands between the labels of one row; by default @.", "TEXT"),
+    "joiner": _option(str, "What stands between the labels of one row; by default @, if the file shows it.", "TEXT"),
+    "path_separator": _option(str, "What stands between the steps of a label's path; found from the labels.", "TEXT"),
     "separator": _option(str, "What stands between fields; found from the header.", "CHARACTER"),
     "decimal": _option(Literal[".", ","], "The decimal mark; found from the numbers."),
     "quotes": _option(bool, "Whether quotation marks enclose fields.", None, "--quotes/--no-quotes"),
     "encoding": _option(str, "The encoding of text files; by default utf-8.", "NAME"),
     "sheet": _option(str, "The sheet of a workbook; by default the first with the label column.", "NAME"),
+    "first_id": _option(int, "The first feature id of a LIBSVM file, for a model trained on a matrix.", "0|1"),
 }
 
 

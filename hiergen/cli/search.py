@@ -28,6 +28,7 @@ Recipe = Annotated[
 KernelName = Annotated[Literal["linear", "rbf"] | None, _option("Learning", "Chosen by default.")]
 Cost = Annotated[float | None, _option("Learning", "The SVM's C; chosen by default.", "C")]
 Gamma = Annotated[float | None, _option("Learning", "Of the RBF kernel; chosen by default.", "G")]
+Group = Annotated[str | None, _option("Data", "Keep rows that are equal here on one side of every split.", "COLUMN")]
 Jobs = Annotated[int | None, _option("Running", "Threads, or on a pool the most jobs a generation.", "N")]
 
 
@@ -67,6 +68,8 @@ def evolve(
     valid: Annotated[Path | None, _option("Data", "Rows to choose on; by default a fifth of TRAIN.", "FILE")] = None,
     test: Annotated[Path | None, _option("Data", "Rows that are only used to report on the result.", "FILE")] = None,
     taxonomy: Annotated[Path | None, _option("Data", "Your hierarchy, to start from and to beat.", "FILE")] = None,
+    group: Group = None,
+    time: Annotated[str | None, _option("Data", "Hold out the rows that are latest by this column.", "COLUMN")] = None,
     config: Annotated[
         Path | None,
         _option("Data", "A TOML file of these options, and of a site.", "FILE", is_eager=True, callback=use_config),
@@ -113,6 +116,7 @@ def evolve(
 
     settings = Settings(**{field.name: typed[field.name] for field in fields(Settings)})
     execution = Execution(backend=backend, jobs=jobs, batch=batch, dry_run=dry_run, site=read_site(site or config))
+    reading |= {"group": group, "time": time}
     inputs = make_inputs(settings, *read_datasets(reading, train, valid, test, taxonomy), features, pin or ())
     sources = [path for path in (train, valid, test, taxonomy, config) if path]
     if launch.start(out, inputs, execution, sources, overwrite):

@@ -1,7 +1,7 @@
 """From raw rows to a feature matrix, by a recipe fitted on the training rows."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from typing import Any
 
 import numpy as np
@@ -9,8 +9,9 @@ from scipy import sparse
 
 from hiergen.archive import stored
 from hiergen.arrays import Matrix
-from hiergen.data import columns, numbers
-from hiergen.data.columns import Role
+from hiergen.checks import require, require_numbers
+from hiergen.data import columns, numbers, terms
+from hiergen.data.columns import Role, having
 from hiergen.data.dataset import Dataset
 from hiergen.data.scaling import Standardise, TfIdf, Unskew
 from hiergen.data.sources import Categories, Ids, Numbers, Terms, Vectors, row_numbers
@@ -35,9 +36,16 @@ _BESIDE_TEXT = 0.5  # the length of a row's numbers, and of its categories, wher
 class Block:
     """Some columns of the feature matrix: a source, and the steps that scale it."""
 
-    source: Any
-    steps: tuple[Any, ...] = ()
+    source: Terms | Ids | Numbers | Vectors | Categories
+    steps: tuple[TfIdf | Standardise | Unskew, ...] = ()
     weight: float = 1.0
+
+    def check_stored(self) -> None:
+        require(np.isfinite(self.weight))
+        for step in self.steps:
+            for field in fields(step):
+                require_numbers(values := getattr(step, field.name), self.source.width)
+                require(field.name in ("centres", "medians") or (values > 0).all())
 
     def __call__(self, dataset: Dataset) -> Matrix:
         values = self.source(dataset)
@@ -64,6 +72,13 @@ class Features:
         is_mostly_filled = self.recipe != "raw" and self._dense_columns * 4 > joined.shape[1]
         return joined.toarray() if is_mostly_filled else joined
 
+    def check_stored(self) -> None:
+        require(self.recipe in RECIPES and self.blocks)
+
+    @property
+    def columns(self) -> int:
+        return sum(block.source.width for block in self.blocks)
+
     @property
     def names(self) -> list[str]:
         """A name for each column of the matrix; empty where it has none that a reader would know."""
@@ -81,12 +96,11 @@ class Features:
         source = self.blocks[0].source
         if self.recipe == "raw" and isinstance(source, Ids):
             return int(source.ids.max(initial=1))
-        return len(self.names)
+        return self.columns
 
     def describe(self) -> list[str]:
         """Which columns were used and how, a line for each way."""
-        count = sum(len(block.source.names) for block in self.blocks)
-        lines = [f"{count:,} features: {RECIPES[self.recipe]}"]
+        lines = [f"{self.columns:,} features: {RECIPES[self.recipe]}"]
         for role in Role:
             if names := [name for name, its in self.roles.items() if its == role]:
                 more = f" and {len(names) - 8:,} more" if len(names) > 8 else ""
@@ -108,16 +122,17 @@ def recipes(dataset: Dataset) -> tuple[str, ...]:
     if not dataset.is_table:
         return _numeric_recipes(dataset.inputs)
     roles = columns.column_roles(dataset)
-    if Role.TEXT in roles.values():
+    names = having(roles, Role.NUMBER)
+    if having(roles, Role.TEXT) or (having(roles, Role.BOTH) and not names):
         return ("phrases", "words")
-    names = _having(roles, Role.NUMBER)
-    return _numeric_recipes(numbers.read_numbers(dataset, names)) if names else ("standard",)
+    numeric = _numeric_recipes(numbers.read_numbers(dataset, names)) if names else ("standard",)
+    return (*numeric[:2], "phrases") if having(roles, Role.BOTH) else numeric
 
 
 def fit_features(dataset: Dataset, recipe: str) -> Features:
     if recipe not in RECIPES:
         raise InputError(f"the recipe {recipe!r} is not one of {', '.join(RECIPES)}")
-    roles = columns.column_roles(dataset) if dataset.is_table else {}
+    roles = columns.column_roles(dataset)
     blocks = tuple(_table_blocks(dataset, roles, recipe) if dataset.is_table else [_matrix_block(dataset, recipe)])
     features = Features(recipe, blocks, {name: str(role) for name, role in roles.items()})
     if not any(features.names):
@@ -139,12 +154,13 @@ def _numeric_recipes(values: Matrix) -> tuple[str, ...]:
 def _matrix_block(dataset: Dataset, recipe: str) -> Block:
     rows = dataset.inputs
     source = Ids(np.unique(rows.indices), recipe == "raw") if sparse.issparse(rows) else Vectors(rows.shape[1])
-    return Block(source, _scaling(source(dataset), recipe) if len(source.names) else ())
+    return Block(source, _scaling(source(dataset), recipe) if source.width else ())
 
 
 def _table_blocks(dataset: Dataset, roles: dict[str, Role], recipe: str) -> Iterator[Block]:
-    texts, numeric, verbal = (_having(roles, role) for role in (Role.TEXT, Role.NUMBER, Role.CATEGORY))
-    beside_text = bool(texts) and recipe != "raw"
+    texts, verbal = (having(roles, role, Role.BOTH) for role in (Role.TEXT, Role.CATEGORY))
+    numeric = having(roles, Role.NUMBER)
+    beside_text = recipe != "raw" and bool(having(roles, Role.TEXT) or (texts and recipe in ("words", "phrases")))
     text_blocks = [block for name in texts for block in _text_blocks(dataset, name, recipe)]
     for block in text_blocks:
         yield block if recipe == "raw" else replace(block, weight=len(text_blocks) ** -0.5)
@@ -158,11 +174,18 @@ def _table_blocks(dataset: Dataset, roles: dict[str, Role], recipe: str) -> Iter
 
 def _text_blocks(dataset: Dataset, column: str, recipe: str) -> Iterator[Block]:
     kinds = {"raw": ["tokens"], "phrases": ["words", "pairs"]}.get(recipe, ["words"])
-    if recipe == "phrases" and dataset.column(column).nbytes < _SHORT_TEXT * len(dataset):
+    if recipe == "phrases" and needs_letters(dataset, column):
         kinds.append("letters")
     for kind in kinds:
         source, rows_with = Terms.fit(dataset, column, kind)
         yield Block(source, () if recipe == "raw" else (TfIdf.of(rows_with, len(dataset)),))
+
+
+def needs_letters(dataset: Dataset, column: str) -> bool:
+    """Whether a text column has too few words to go by, or no spaces between them."""
+    cells = dataset.column(column)
+    sample = "".join((cell or "")[:_SHORT_TEXT] for cell in cells.slice(0, 100).cast("string").to_pylist())
+    return bool(cells.nbytes < _SHORT_TEXT * len(dataset) or len(terms.UNSPACED.findall(sample)) * 2 > len(sample))
 
 
 def _scaling(values: Matrix, recipe: str) -> tuple[Any, ...]:
@@ -178,7 +201,3 @@ def _is_weighted(rows: Matrix) -> bool:
     """Whether these are no longer counts: some are negative, or every row has length one."""
     squares = np.bincount(row_numbers(rows), rows.data**2)
     return bool((rows.data < 0).any() or np.allclose(squares[squares > 0], 1, atol=0.02))
-
-
-def _having(roles: dict[str, Role], role: Role) -> list[str]:
-    return [name for name, its in roles.items() if its == role]

@@ -15,28 +15,50 @@ from hiergen.errors import InputError
 _MISSING = r"(?i)^(|\?|-+|\.|–|—|n/?a|n\.a\.|#n/a|<na>|nan|null|none|missing|unknown)$"  # noqa: RUF001
 _DECORATION = r"^[\s\pZ]+|[\s\pZ]*[%$€£¥][\s\pZ]*|[\s\pZ]+$"
 _GROUPING = {".": r"[,'’\pZ]", ",": r"[.'’\pZ]"}  # noqa: RUF001
-_EITHER = r"^[+-]?[1-9]\d{0,2},\d{3}$"
+_THOUSANDS = {".": r"^[+-]?[1-9]\d{0,2},\d{3}$", ",": r"^[+-]?[1-9]\d{0,2}\.\d{3}$"}  # or else three decimals
 _SAMPLE_CELLS = 50_000
 
 
 def decimal_mark(dataset: Dataset) -> str:
-    """The mark under which more of a table's cells are numbers."""
+    """The mark under which more cells of a table's numeric columns are numbers. Other columns have no say."""
     if not dataset.is_table:
         return "."
-    options, sample = (dataset.options, dataset.inputs.slice(0, 1 + _SAMPLE_CELLS // dataset.inputs.num_columns))
-    others = set(map(column_key, ("text", *options.text, *options.categorical, *options.ignore)))
-    columns = (sample[name] for name in sample.column_names if column_key(name) not in others)
-    cells = _stacked([column for column in columns if column.type == pa.string()])
-    cells = _bare(cells.filter(pc.match_substring_regex(cells, r"^.{0,20}\d[.,]\d.{0,20}$")))
-    point, comma = (pc.sum(pc.match_substring_regex(cells, _pattern(mark))).as_py() or 0 for mark in ".,")
-    if point == comma and options.usual_decimal:
-        return options.usual_decimal
-    if point == comma and (doubtful := cells.filter(pc.match_substring_regex(cells, _EITHER))):
+    known, usual = dataset.options.numbers, dataset.options.usual_decimal
+    names = numeric_columns(dataset) if known is None else filter(dataset.has_column, known)
+    cells = _stacked([column for name in names if (column := _sample(dataset, name)).type == pa.string()])
+    cells = _bare(cells.filter(pc.match_substring_regex(cells, r"\d[.,]\d")))
+    point, comma = (len(_matching(cells, _pattern(mark))) for mark in ".,")
+    mark = (usual or ".") if point == comma else "," if comma > point else "."
+    doubtful = _matching(cells, _THOUSANDS[mark])
+    is_unproven = len(doubtful) > abs(point - comma) if mark != (usual or ".") else point == comma and not usual
+    if len(doubtful) and is_unproven:
         raise InputError(
-            f"{dataset.source}: in {doubtful[0].as_py()!r}, the comma may mark decimals or thousands; "
-            "give the decimal mark with --decimal"
+            f"{dataset.source}: in {doubtful[0].as_py()!r}, the {'comma' if mark == '.' else 'point'} may mark"
+            " decimals or thousands; give the decimal mark with --decimal"
         )
-    return "," if comma > point else "."
+    return mark
+
+
+def numeric_columns(dataset: Dataset) -> tuple[str, ...]:
+    """Those that are not told to be something else, and whose first cells are mostly numbers under either mark."""
+    options = dataset.options
+    others = set(map(column_key, ("text", *options.text, *options.categorical, *options.ignore)))
+    names = [name for name in dataset.inputs.column_names if column_key(name) not in others]
+    if not names:
+        return ()
+    cells = _stacked([_sample(dataset, name).cast(pa.string()) for name in names])
+    values = np.fmin(*(np.abs(parse(cells, mark)) for mark in ".,")).reshape(len(names), -1)
+    return tuple(
+        name for name, own in zip(names, values, strict=True) if np.isinf(own).sum() * 4 <= np.isfinite(own).sum()
+    )
+
+
+def _sample(dataset: Dataset, column: str) -> Any:
+    return dataset.column(column).slice(0, 1 + _SAMPLE_CELLS // dataset.inputs.num_columns)
+
+
+def _matching(cells: Any, pattern: str) -> Any:
+    return cells.filter(pc.match_substring_regex(cells, pattern))
 
 
 def read_numbers(dataset: Dataset, names: Sequence[str]) -> Array:

@@ -43,34 +43,35 @@ _SIGNS = {  # for a file whose name does not say
 
 def read_dataset(path: Path, options: ReadOptions | None = None, taxonomy: Taxonomy | None = None) -> Dataset:
     """A whole file of training rows. `taxonomy` replaces any that the file or its labels spell out."""
-    dataset = _read(path, options or ReadOptions())
-    taxonomy = taxonomy or dataset.taxonomy
-    return _settled(dataset.under(taxonomy) if taxonomy else dataset)
+    dataset = _read(path, options or ReadOptions(), taxonomy)
+    dataset = _checked(dataset.under(dataset.taxonomy) if dataset.taxonomy else dataset)
+    return replace(dataset, options=_learnt(dataset, _format(path, dataset.options)))
 
 
 def read_like(path: Path, options: ReadOptions, taxonomy: Taxonomy | None) -> Dataset:
     """Validation or test rows, given the `options` and `taxonomy` of the training rows. Labels may be new."""
-    dataset = _read(path, options)
-    return _settled(dataset.spelled_as(taxonomy) if taxonomy else dataset)
+    dataset = _read(path, options, taxonomy)
+    return _checked(dataset.spelled_as(taxonomy) if taxonomy else dataset)
 
 
-def _read(path: Path, options: ReadOptions) -> Dataset:
+def read_chunks(path: Path, options: ReadOptions | None = None) -> Iterator[Dataset]:
+    """Every record of a file, a few thousand at a time. It need have no labels."""
+    options = replace(options or ReadOptions(), every_record=True)
+    for part in _batches(path, options):
+        chunk = _unlabelled(path, part.inputs, [part], options)
+        options = replace(options, usual_decimal=chunk.decimal)
+        yield replace(chunk, label_columns=part.label_columns or ({"label": part.labels} if part.labels else {}))
+
+
+def _read(path: Path, options: ReadOptions, taxonomy: Taxonomy | None) -> Dataset:
     parts = list(_batches(path, options))
     dataset = _unlabelled(path, _joined([part.inputs for part in parts]), parts, options)
     if all(part.labels is None for part in parts):
         raise _no_label_column(dataset)
-    cells = [cell for part in parts for cell in part.labels or [""] * part.inputs.shape[0]]
-    dataset = _labelled(dataset, cells)
-    return replace(dataset, taxonomy=parts[0].taxonomy or dataset.taxonomy)
-
-
-def read_chunks(path: Path, options: ReadOptions | None = None) -> Iterator[Dataset]:
-    """A file's rows, a few thousand at a time and without their labels, which it need not have."""
-    options = options or ReadOptions()
-    for part in _batches(path, options):
-        chunk = _unlabelled(path, part.inputs, [part], options)
-        options = replace(options, usual_decimal=chunk.decimal)
-        yield chunk
+    cells = [labels.as_cell(cell) for part in parts for cell in part.labels or [""] * part.inputs.shape[0]]
+    is_libsvm = _format(path, options) == "libsvm"
+    names, taxonomy, options = labels.parse(cells, options, taxonomy or parts[0].taxonomy, numeric=is_libsvm)
+    return replace(dataset, labels=names, taxonomy=taxonomy, options=options)
 
 
 def _batches(path: Path, options: ReadOptions) -> Iterator[Batch]:
@@ -110,22 +111,22 @@ def _unlabelled(path: Path, inputs: Any, parts: list[Batch], options: ReadOption
     return replace(dataset, decimal=options.decimal or numbers.decimal_mark(dataset))
 
 
-def _labelled(dataset: Dataset, values: list[Any]) -> Dataset:
-    cells = [labels.as_cell(value) for value in values]
-    lists = dataset.options.lists or labels.lists_are(cells)
-    options = replace(dataset.options, lists=lists)
-    names, taxonomy = labels.parse(cells, options)
-    return replace(dataset, labels=names, taxonomy=taxonomy, options=options)
-
-
-def _settled(dataset: Dataset) -> Dataset:
-    """Record what later files must be read with. Only multilabel data may have rows without a label."""
-    multilabel = dataset.options.multilabel or dataset.is_multilabel
-    if not multilabel and dataset.labels and () in dataset.labels:
+def _checked(dataset: Dataset) -> Dataset:
+    """Only multilabel data may have rows without a label."""
+    if not (dataset.options.multilabel or dataset.is_multilabel) and dataset.labels and () in dataset.labels:
         raise InputError(f"{dataset.where(dataset.labels.index(()))}: the row has no label")
-    columns = dataset.options.columns or tuple(dataset.inputs.column_names if dataset.is_table else ())
-    options = replace(dataset.options, multilabel=multilabel, columns=columns, usual_decimal=dataset.decimal)
-    return replace(dataset, options=options)
+    return dataset
+
+
+def _learnt(train: Dataset, format: str) -> ReadOptions:
+    """What later files must be read with."""
+    spellings = tuple(dict.fromkeys(name for names in train.labels or [] for name in names))
+    options = replace(train.options, multilabel=train.is_multilabel, spellings=spellings, usual_decimal=train.decimal)
+    if train.is_table:
+        return replace(options, columns=tuple(train.inputs.column_names), numbers=numbers.numeric_columns(train))
+    if format == "libsvm":
+        return replace(options, first_column=int(train.inputs.indices.all()))
+    return replace(options, matrix_width=train.inputs.shape[1] - 1) if sparse.issparse(train.inputs) else options
 
 
 def _no_label_column(dataset: Dataset) -> InputError:

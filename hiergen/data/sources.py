@@ -10,6 +10,7 @@ from scipy import sparse
 
 from hiergen.archive import stored
 from hiergen.arrays import Array, Matrix
+from hiergen.checks import require, require_numbers
 from hiergen.data import columns, numbers, terms
 from hiergen.data.dataset import Dataset
 from hiergen.errors import InputError
@@ -28,6 +29,7 @@ class Terms:
     kind: str
     ids: Array
     spellings: str  # one a line, which loads much faster than a list
+    symbols: bool = False  # see `count_terms`
 
     @classmethod
     def fit(cls, dataset: Dataset, column: str, kind: str) -> tuple[Self, Array]:
@@ -41,14 +43,21 @@ class Terms:
             ids, rows = ids[common], rows[common]
         sample = dataset.texts(column)[:: 1 + len(dataset) // _SPELLING_ROWS]
         words = terms.spell(ids, sample, kind) if kind in ("tokens", "words") else [""] * len(ids)
-        return cls(column, kind, ids, "\n".join(words)), rows
+        return cls(column, kind, ids, "\n".join(words), symbols=True), rows
+
+    @property
+    def width(self) -> int:
+        return len(self.ids)
+
+    def check_stored(self) -> None:
+        require(self.kind in terms.KINDS and _are_ids(self.ids))
 
     @property
     def names(self) -> list[str]:
         return self.spellings.split("\n")[: len(self.ids)]
 
     def __call__(self, dataset: Dataset) -> Matrix:
-        return _compact(dataset.term_counts(self.column, self.kind), self.ids)
+        return _compact(dataset.term_counts(self.column, self.kind, self.symbols), self.ids)
 
 
 @stored
@@ -62,6 +71,13 @@ class Ids:
 
     ids: Array
     remainder: bool = False
+
+    @property
+    def width(self) -> int:
+        return len(self.ids) + self.remainder
+
+    def check_stored(self) -> None:
+        require(_are_ids(self.ids))
 
     @property
     def names(self) -> list[str]:
@@ -92,6 +108,13 @@ class Numbers:
         values = numbers.read_numbers(dataset, names)
         medians = np.array([_median(column[~np.isnan(column)]) for column in values.T])
         return cls(names, medians), np.where(np.isnan(values), medians, values)
+
+    @property
+    def width(self) -> int:
+        return len(self.names)
+
+    def check_stored(self) -> None:
+        require_numbers(self.medians, len(self.names))
 
     def __call__(self, dataset: Dataset) -> Matrix:
         values = numbers.read_numbers(dataset, self.names)
@@ -129,6 +152,10 @@ class Categories:
         return cls(column, sorted(value for value, _ in common))
 
     @property
+    def width(self) -> int:
+        return len(self.values)
+
+    @property
     def names(self) -> list[str]:
         return [f"{self.column}={value}" for value in self.values]
 
@@ -144,6 +171,10 @@ class Categories:
 def row_numbers(rows: Matrix) -> Array:
     """The row of each stored value."""
     return np.repeat(np.arange(rows.shape[0]), np.diff(rows.indptr))
+
+
+def _are_ids(ids: Array) -> bool:
+    return bool(ids.ndim == 1 and ids.dtype.kind == "i" and (ids >= 0).all() and (ids[1:] > ids[:-1]).all())
 
 
 def _median(values: Array) -> float:

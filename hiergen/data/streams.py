@@ -41,6 +41,8 @@ def open_text(path: Path, encoding: str) -> Iterator[IO[str]]:
     try:
         with open_bytes(path) as file:
             yield io.TextIOWrapper(file, codec)
+    except RecursionError:
+        raise InputError(f"{path}: its values are nested too deeply") from None
     except UnicodeError as error:
         raise InputError(
             f"{path}: is not {encoding} text; name its encoding with --encoding, such as cp1252 or utf-16"

@@ -15,22 +15,32 @@ from scipy import sparse
 from hiergen.arrays import Array, Matrix
 
 ID_LIMIT = 2**63 - 1
+KINDS = ("tokens", "words", "pairs", "letters")
 
 _BASE = 0x9E3779B97F4A7C15
 _GROUP = 2**16  # characters hashed together: few enough to stay in the processor's cache
 _SPACE = ord(" ")
 _IDEOGRAPH = re.compile(r"([\u3040-\u30ff\u3400-\u9fff])")  # these scripts put no spaces between words
+_EMOJI = re.compile(r"([\u2300-\u23ff\u2600-\u27bf\u2b00-\u2bff\U0001f000-\U0001faff])\ufe0f?")
+
+UNSPACED = re.compile(r"[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff]")  # Thai, Lao, Burmese and Khmer spell with letters
 
 
-def count_terms(texts: Sequence[str], kind: str) -> Matrix:
-    """`kind` is "tokens" (scikit-learn's: two letters or more), "words", "pairs" of words, or "letters"."""
-    parts = [_count(group, kind) for group in _groups([_folded(text, kind) for text in texts])]
+def count_terms(texts: Sequence[str], kind: str, symbols: bool = True) -> Matrix:
+    """`kind` is "tokens" (scikit-learn's: two letters or more), "words", "pairs" of words, or "letters".
+
+    With `symbols`, each emoji is a word, and the vowel marks of Indian and Thai scripts are parts of words.
+    """
+    symbols &= kind != "tokens"
+    parts = [_count(group, kind, symbols) for group in _groups([_folded(text, kind, symbols) for text in texts])]
     return parts[0] if len(parts) == 1 else sparse.vstack(parts, format="csr")
 
 
 def spell(ids: Array, texts: Sequence[str], kind: str) -> list[str]:
     """The words that have these ids, as far as `texts` use them."""
-    words = list(set(re.findall(r"\w+", " ".join(_folded(text, kind) for text in texts))))
+    symbols = kind != "tokens"
+    codes = _codes([_folded(text, kind, symbols) for text in texts])
+    words = list(set(np.where(_is_letter(codes, symbols), codes, _SPACE).tobytes().decode("utf-32-le").split()))
     counts = count_terms(words, kind)
     spelling = dict(
         zip(counts.indices.tolist(), np.repeat(np.array(words, object), np.diff(counts.indptr)), strict=True)
@@ -38,10 +48,23 @@ def spell(ids: Array, texts: Sequence[str], kind: str) -> list[str]:
     return [spelling.get(term, "") for term in ids.tolist()]
 
 
-def _folded(text: str, kind: str) -> str:
+def emoji_count(text: str) -> int:
+    return len(_EMOJI.findall(text))
+
+
+def _folded(text: str, kind: str, symbols: bool) -> str:
     if kind != "tokens" and not text.isascii():
         text = _IDEOGRAPH.sub(r" \1 ", unicodedata.normalize("NFKC", text))
+        text = _EMOJI.sub(r" \1 ", text) if symbols else text
     return f" {text.lower()} "
+
+
+def _codes(texts: list[str]) -> Array:
+    return np.frombuffer("".join(texts).encode("utf-32-le", "replace"), np.uint32)
+
+
+def _is_letter(codes: Array, symbols: bool) -> Array:
+    return _letters(symbols and codes.max(initial=0) > 127)[np.minimum(codes, 0xFFFF)]
 
 
 def _groups(texts: list[str]) -> Iterator[list[str]]:
@@ -54,16 +77,15 @@ def _groups(texts: list[str]) -> Iterator[list[str]]:
     yield texts[start:]
 
 
-def _count(texts: list[str], kind: str) -> Matrix:
-    codes = np.frombuffer("".join(texts).encode("utf-32-le", "replace"), np.uint32)
-    bounds = np.cumsum([0, *map(len, texts)])
-    is_letter = _letters()[np.minimum(codes, 0xFFFF)]
+def _count(texts: list[str], kind: str, symbols: bool) -> Matrix:
+    codes, bounds = _codes(texts), np.cumsum([0, *map(len, texts)])
+    is_letter = _is_letter(codes, symbols)
     ids, starts = _letter_terms(codes, is_letter) if kind == "letters" else _word_terms(codes, is_letter, kind)
     if kind == "pairs":
         rows = np.searchsorted(bounds, starts, side="right")
         within = rows[:-1] == rows[1:]
-        ids, starts = (_mixed(ids[:-1]) + ids[1:])[within], starts[:-1][within]
-    columns = (_mixed(ids) % np.uint64(ID_LIMIT)).astype(np.int64)
+        ids, starts = (mixed(ids[:-1]) + ids[1:])[within], starts[:-1][within]
+    columns = (mixed(ids) % np.uint64(ID_LIMIT)).astype(np.int64)
     counts = sparse.csr_array((np.ones(len(ids)), columns, np.searchsorted(starts, bounds)), (len(texts), ID_LIMIT))
     counts.sum_duplicates()
     return counts
@@ -95,7 +117,7 @@ def _hashes(codes: Array, starts: Array, ends: Array) -> Array:
     return (sums[ends] - sums[starts]) * inverses[starts]
 
 
-def _mixed(ids: Array) -> Array:
+def mixed(ids: Array) -> Array:
     return (ids ^ (ids >> np.uint64(29))) * np.uint64(_BASE)
 
 
@@ -106,7 +128,11 @@ def _powers(bits: int) -> tuple[Array, Array]:
 
 
 @cache
-def _letters() -> Array:
+def _letters(symbols: bool) -> Array:
     """Which characters make up words, as in a regular expression. The last entry stands for all beyond."""
     characters = np.arange(2**16, dtype=np.uint32).view("U1")
-    return np.strings.isalnum(characters) | (characters == "_")
+    is_letter = np.strings.isalnum(characters) | (characters == "_")
+    if symbols:
+        is_letter |= [unicodedata.category(one)[0] == "M" or bool(_EMOJI.match(one)) for one in map(chr, range(2**16))]
+        is_letter[-1] = True
+    return is_letter

@@ -6,9 +6,10 @@ from os.path import exists
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from scipy import sparse
 
-from hiergen.arrays import Matrix
+from hiergen.arrays import Array, Matrix
 from hiergen.data import read_taxonomy
 from hiergen.errors import InputError
 from hiergen.tree.hierarchy import Hierarchy
@@ -30,6 +31,12 @@ def as_taxonomy(value: Any) -> Taxonomy:
         case Mapping():
             return Taxonomy.from_edges((up if up is None else str(up), str(node)) for node, up in value.items())
     raise InputError("taxonomy must be a Hierarchy, its notation, a file, or a mapping from child to parent")
+
+
+def as_groups(groups: Any, x: Matrix) -> Array | None:
+    if groups is not None and np.shape(groups) != x.shape[:1]:
+        raise InputError(f"groups must have one value for each of the {x.shape[0]:,} rows")
+    return None if groups is None else np.asarray(groups)
 
 
 def canonical(x: Matrix) -> Matrix:

@@ -15,9 +15,10 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from hiergen.arrays import Array, Matrix
 from hiergen.data import Dataset, Features, fit_features, recipes
+from hiergen.data.groups import group_rows
 from hiergen.errors import InputError
-from hiergen.estimators.arguments import canonical
-from hiergen.estimators.multilabel_targets import Targets
+from hiergen.estimators.arguments import as_groups, canonical
+from hiergen.estimators.multilabel_targets import Targets, labels_in
 from hiergen.learn.multilabel import losses
 from hiergen.learn.multilabel.classifier import MultilabelClassifier
 from hiergen.learn.multilabel.decoders import top_down
@@ -75,10 +76,12 @@ class _MultilabelEstimator(ClassifierMixin, BaseEstimator):
         scalings = [fit_features(rows, recipe) for recipe in recipes(rows)]
         return [*scalings], [features.transform(rows).astype(np.double) for features in scalings], labels
 
-    def _fit(self, X: Any, y: Any, options: Options) -> Self:
+    def _fit(self, X: Any, y: Any, groups: Any, options: Options) -> Self:
         scalings, candidates, labels = self._start(X, y)
+        x = canonical(validate_data(self, X, accept_sparse="csr", dtype=np.double))
+        groups = group_rows([Dataset(x, groups=as_groups(groups, x))])[0].groups
         forest = self.targets_.forest
-        chosen, self.classifier_ = train_encoded(forest, candidates, labels, options, self._threads)
+        chosen, self.classifier_ = train_encoded(forest, candidates, labels, options, self._threads, groups)
         self.features_ = scalings[chosen]
         return self
 
@@ -129,17 +132,18 @@ class HSVM(_MultilabelEstimator):
         self.taxonomy, self.kernel, self.C, self.gamma = taxonomy, kernel, C, gamma
         self.n_jobs, self.random_state = n_jobs, random_state
 
-    def fit(self, X: Any, y: Any) -> Self:
-        return self._fit(X, y, self._options("hsvm"))
+    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
+        return self._fit(X, y, groups, self._options("hsvm"))
 
 
 class BSVM(_MultilabelEstimator):
-    """The SVMs of `HSVM`, calibrated by cross-validation, and decoded for the least expected H-loss.
+    """The SVMs of `HSVM`, calibrated by cross-validation, and decoded for hierarchical F1 or for H-loss.
 
     Parameters
     ----------
     costs : "unit", "normalised" or mapping from node to cost, optional
-        The costs to decode for: unit by default, and normalised if `published`.
+        Decode for the least expected H-loss under these costs. By default, decode for hierarchical F1, or
+        for normalised costs if `published`.
     published : bool
         Calibrate only a slope at each node, as Cesa-Bianchi, Gentile and Zaniboni do.
 
@@ -161,8 +165,8 @@ class BSVM(_MultilabelEstimator):
         self.taxonomy, self.kernel, self.C, self.gamma = taxonomy, kernel, C, gamma
         self.costs, self.published, self.n_jobs, self.random_state = costs, published, n_jobs, random_state
 
-    def fit(self, X: Any, y: Any) -> Self:
-        return self._fit(X, y, self._options("bsvm", costs=self.costs, published=self.published))
+    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
+        return self._fit(X, y, groups, self._options("bsvm", costs=self.costs, published=self.published))
 
 
 class HRLS(_MultilabelEstimator):
@@ -294,7 +298,7 @@ _OVERLAPS = {
 
 
 def _encoded(y_true: Any, y_pred: Any, taxonomy: Any) -> tuple[Forest, Array, Array]:
-    targets = taxonomy if isinstance(taxonomy, Targets) else Targets.of(y_true, taxonomy)
+    targets = taxonomy if isinstance(taxonomy, Targets) else Targets.of(y_true, taxonomy, labels_in(y_pred, taxonomy))
     forest = targets.extended(y_true, y_pred)
     truth, predicted = targets.encode(y_true, forest), targets.encode(y_pred, forest)
     check_consistent_length(truth, predicted)

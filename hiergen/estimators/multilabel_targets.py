@@ -1,6 +1,6 @@
 """The forms that `y` may take, and the way from each to a matrix of nodes and back."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass
 from os import PathLike
 from typing import Any, Self
@@ -11,14 +11,13 @@ from sklearn.utils import assert_all_finite, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 
 from hiergen.arrays import Array
+from hiergen.data.labels import JOINER, are_joined
 from hiergen.errors import InputError
 from hiergen.estimators.arguments import as_taxonomy
 from hiergen.learn.multilabel.evaluation import with_paths
 from hiergen.learn.multilabel.forest import Forest
 from hiergen.tree.hierarchy import NO_PARENT, Hierarchy
 from hiergen.tree.taxonomy import Taxonomy
-
-JOINER = "@"
 
 
 @dataclass(frozen=True)
@@ -33,7 +32,8 @@ class Targets:
 
     @classmethod
     def of(cls, y: Any, taxonomy: Any = None, classes: Iterable[Any] | None = None) -> Self:
-        form, rows = _parse(y)
+        given = as_taxonomy(taxonomy) if isinstance(taxonomy, str | PathLike | Hierarchy | Taxonomy | Mapping) else None
+        form, rows = _parse(y, None, lambda name: given is not None and given.find(name) is not None)
         if form == "indicator":
             return cls._of_columns(rows, _column_names(y), taxonomy)
         seen = _sorted({label for row in rows for label in row}.union(() if classes is None else classes))
@@ -101,7 +101,15 @@ class Targets:
         return on
 
 
-def _parse(y: Any, expected: str | None = None) -> tuple[str, Any]:
+def labels_in(y: Any, taxonomy: Any) -> set[Any] | None:
+    """Where there is no taxonomy, those that help to spell one out."""
+    form, rows = _parse(y)
+    return None if form == "indicator" or taxonomy is not None else {label for row in rows for label in row}
+
+
+def _parse(
+    y: Any, expected: str | None = None, is_known: Callable[[str], bool] = lambda name: False
+) -> tuple[str, Any]:
     """The form of `y`, and its matrix or else the labels of each row.
 
     Equally long lists of 0 and 1 are a matrix, unless the training rows showed that lists are labels.
@@ -121,7 +129,7 @@ def _parse(y: Any, expected: str | None = None) -> tuple[str, Any]:
     if y.dtype == object and all(map(_is_collection, y)):
         return "lists", y
     assert_all_finite(y, input_name="y")
-    if y.dtype.kind in "OU" and any(JOINER in str(label) for label in y):
+    if y.dtype.kind in "OU" and (expected in ("joined", "lists") or are_joined(y.tolist(), is_known)):
         return "joined", [[label for label in str(cell).split(JOINER) if label] for cell in y]
     if y.dtype.kind != "U":
         check_classification_targets(y)

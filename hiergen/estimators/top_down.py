@@ -1,6 +1,5 @@
 """The single-label estimators: a top-down classifier over a given tree, and the search for a better tree."""
 
-import json
 from dataclasses import fields, replace
 from numbers import Integral
 from pathlib import Path
@@ -16,11 +15,12 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from hiergen.arrays import Array, Matrix
-from hiergen.data import Dataset
+from hiergen.data import Dataset, ReadOptions
 from hiergen.errors import InputError
-from hiergen.estimators.arguments import as_taxonomy, canonical
+from hiergen.estimators.arguments import as_groups, as_taxonomy, canonical
 from hiergen.model import Model
 from hiergen.parallel import thread_count
+from hiergen.report.summary import read_summary
 from hiergen.run import coordinator, launch
 from hiergen.run.execution import Execution, read_site
 from hiergen.run.folder import RunFolder
@@ -49,13 +49,16 @@ class _TopDown(ClassifierMixin, BaseEstimator):
         tags.input_tags.sparse = True
         return tags
 
-    def _inputs(self, X: Any, y: Any, valid: tuple[Any, Any] | None = None) -> Inputs:
+    def _inputs(self, X: Any, y: Any, groups: Any, valid: tuple[Any, Any] | None = None) -> Inputs:
         x, y = validate_data(self, X, y, accept_sparse="csr", dtype=_FLOATS)
         check_classification_targets(y)
         self.classes_ = np.unique(y)
         if self.estimator is not None and (self.svm is not None or self.preset == "paper"):
             raise InputError("estimator, and svm or preset='paper', each name a node learner; give one")
-        train = _labelled(x, y)
+        reading = ReadOptions(
+            spellings=tuple(map(str, self.classes_.tolist())), first_column=0, matrix_width=x.shape[1]
+        )
+        train = replace(_labelled(x, y), groups=as_groups(groups, x), options=reading)
         if self.taxonomy is not None:
             train = train.under(as_taxonomy(self.taxonomy))
         held = (
@@ -140,8 +143,9 @@ class TopDownClassifier(_TopDown):
         self.kernel, self.C, self.gamma = kernel, C, gamma
         self.n_jobs, self.random_state = n_jobs, random_state
 
-    def fit(self, X: Any, y: Any) -> Self:
-        inputs = self._inputs(X, y)
+    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
+        """Rows with equal `groups`, such as one customer's, are left out together in cross-validation."""
+        inputs = self._inputs(X, y, groups)
         view, classifier = fixed.fit(inputs.study, thread_count(self.n_jobs))
         self.model_, self.hierarchy_ = inputs.model(view, classifier, classifier.tree), classifier.tree
         return self
@@ -219,9 +223,9 @@ class HierarchySearch(_TopDown):
         self.backend, self.batch, self.site, self.out = backend, batch, site, out
         self.n_jobs, self.random_state, self.verbose = n_jobs, random_state, verbose
 
-    def fit(self, X: Any, y: Any, X_val: Any = None, y_val: Any = None) -> Self:
-        """`X_val` and `y_val` are the rows to choose on; by default a fifth of `X` is held out."""
-        inputs = self._inputs(X, y, None if X_val is None else (X_val, y_val))
+    def fit(self, X: Any, y: Any, X_val: Any = None, y_val: Any = None, groups: Any = None) -> Self:
+        """`X_val` and `y_val` are the rows to choose on; by default a fifth of `X` is held out, in whole `groups`."""
+        inputs = self._inputs(X, y, groups, None if X_val is None else (X_val, y_val))
         if self.backend == "local" and self.out is None:
             outcome, self.history_ = coordinator.evolve(inputs.study, self.n_jobs, self.verbose)
             self.model_, self.summary_ = (
@@ -231,7 +235,7 @@ class HierarchySearch(_TopDown):
         else:
             folder = self._run_in_folder(inputs)
             self.model_, self.history_ = Model.load(folder), RunFolder(folder).records
-            self.summary_ = json.loads((folder / "summary.json").read_bytes())
+            self.summary_ = read_summary(folder)
         self.hierarchy_ = self.model_.tree
         return self
 

@@ -1,27 +1,73 @@
-"""Choosing and weighing trees, from their log-probabilities on rows that played no part in making them."""
+"""Choosing a tree, or a blend of trees, from their log-probabilities on rows that played no part in making them."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from hiergen.arrays import Array
 from hiergen.learn import softmax
+from hiergen.learn.examples import UNSEEN
+from hiergen.learn.sampling import folds
+from hiergen.parallel import each
 
 _TOO_LIGHT = 0.04  # a tree that weighs less is not worth its time and size
 _FLOOR = -30.0
+_FOLDS = 4
 
 
-def brier(log_probabilities: Array, truth: Array, row_weights: Array) -> float:
-    """The mean squared error of the probabilities. It tracks accuracy, with less noise."""
+class Choice(NamedTuple):
+    winner: int  # the best single tree
+    weights: Array  # of each tree in the model, and last of the log of class size
+
+
+class Chooser:
+    """`tables` are each tree's (rows, classes) log-probabilities. One of the first `finalists` must be the winner."""
+
+    def __init__(
+        self, tables: Sequence[Array], finalists: int, log_sizes: Array, truth: Array, may_blend: bool
+    ) -> None:
+        sizes = np.broadcast_to(log_sizes, tables[0].shape)
+        self._cues = np.stack([*(np.maximum(table, _FLOOR) for table in tables), sizes], axis=1, dtype=np.float32)
+        self._losses = np.array([brier(table, truth) for table in tables[:finalists]])
+        self._truth, self._may_blend = truth, may_blend
+
+    def cross_fit(self, groups: Array, threads: int) -> tuple[Choice, Array, Array]:
+        """The choice on all rows, and the classes that the winner and the model give each row.
+
+        For those, each fold gets a choice of its own, made on the other folds. So no row's label has a part in its
+        prediction, and the accuracy is not flattered by the choice.
+        """
+        parts = folds(np.zeros_like(groups), _FOLDS, groups)
+        final, *choices = each(self._choose_without, [groups[:0], *parts], threads)
+        by_winner, by_model = np.empty((2, len(groups)), int)
+        for rows, (winner, weights) in zip(parts, choices, strict=True):
+            by_winner[rows] = self._cues[rows, winner].argmax(axis=1)
+            by_model[rows] = _weighted(weights, self._cues[rows]).argmax(axis=1)
+        return final, by_winner, by_model
+
+    def _choose_without(self, left_out: Array) -> Choice:
+        row_weights = (self._truth != UNSEEN).astype(float)
+        row_weights[left_out] = 0
+        losses = self._losses @ row_weights
+        winner = int(losses.argmin())
+        if self._may_blend:
+            weights = blend(self._cues, self._truth, row_weights)
+            if brier(softmax.log_softmax(_weighted(weights, self._cues)), self._truth) @ row_weights < losses[winner]:
+                return Choice(winner, weights)
+        return Choice(winner, np.eye(self._cues.shape[1])[winner])
+
+
+def brier(log_probabilities: Array, truth: Array) -> Array:
+    """Each row's squared error of the probabilities. It tracks accuracy, with less noise."""
     errors = np.exp(log_probabilities)
     errors[np.arange(len(truth)), truth] -= 1
-    return float(np.average(np.square(errors).sum(axis=1), weights=row_weights))
+    return np.square(errors).sum(axis=1)
 
 
-def blend(tables: Sequence[Array], log_sizes: Array, truth: Array, row_weights: Array) -> tuple[Array, Array]:
-    """A weight for each table and last for the log of class size, and the log-probabilities that they give."""
-    cues = np.stack([*(np.maximum(table, _FLOOR) for table in tables), log_sizes], axis=1, dtype=np.float32)
-    count = len(tables)
+def blend(cues: Array, truth: Array, row_weights: Array) -> Array:
+    """The weight of each of (rows, cues, classes): the trees' log-probabilities, and last the log of class size."""
+    count = cues.shape[1] - 1
     prior = softmax.Prior(
         mean=np.array([1 / count] * count + [0]),
         spread=np.array([0.5 / count] * count + [0.3]),
@@ -31,5 +77,8 @@ def blend(tables: Sequence[Array], log_sizes: Array, truth: Array, row_weights: 
     weights = softmax.fit(cues, truth, row_weights, prior)
     dropped = np.flatnonzero(weights[:-1] < min(_TOO_LIGHT, weights[:-1].max()))
     prior.mean[dropped] = prior.high[dropped] = 0
-    weights = softmax.fit(cues, truth, row_weights, prior)
-    return weights, softmax.log_softmax(np.einsum("c,rck->rk", weights.astype(np.float32), cues))
+    return softmax.fit(cues, truth, row_weights, prior) if len(dropped) else weights
+
+
+def _weighted(weights: Array, cues: Array) -> Array:
+    return np.einsum("c,rck->rk", weights.astype(np.float32), cues)

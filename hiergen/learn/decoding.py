@@ -5,11 +5,12 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
 from hiergen.archive import stored
 from hiergen.arrays import Array, Matrix
-from hiergen.learn.calibration import cues
+from hiergen.checks import require, require_indices, require_numbers
+from hiergen.learn.calibration import CUES, cues
+from hiergen.learn.native import jit
 from hiergen.tree.hierarchy import Hierarchy
 
 
@@ -33,6 +34,12 @@ class CalibratedTree:
     columns: Array  # which machine; in an ensemble's first tree, siblings' machines are neighbours
     sizes: Array  # how many training rows
     weights: Array  # of the cues; siblings have the same
+
+    def check(self, machines: int) -> None:
+        require_indices(self.columns, self.tree.root, machines)
+        require_numbers(self.sizes, self.tree.root)
+        require_numbers(self.weights, self.tree.root, CUES)
+        require((self.sizes >= 1).all())
 
     def logits(self, scores: Array) -> Array:
         """(rows, nodes) from (rows, machines). A softmax over siblings makes them probabilities."""
@@ -60,7 +67,7 @@ class CalibratedTree:
         return _Nodes(self.columns, np.sqrt(self.sizes), np.log(self.sizes), self.weights, starts, children)
 
 
-@njit(nogil=True, cache=True)
+@jit()
 def _logits(scores: Array, nodes: _Nodes) -> Array:
     logits = np.empty((len(scores), len(nodes.columns)), np.float32)
     for row in range(len(scores)):
@@ -69,13 +76,13 @@ def _logits(scores: Array, nodes: _Nodes) -> Array:
     return logits
 
 
-@njit(nogil=True, cache=True)
+@jit()
 def _logit(score: np.float32, nodes: _Nodes, node: int) -> np.float32:
     first, second, third = cues(score, nodes.root_sizes[node], nodes.log_sizes[node])
     return nodes.weights[node, 0] * first + nodes.weights[node, 1] * second + nodes.weights[node, 2] * third
 
 
-@njit(nogil=True, cache=True)
+@jit()
 def _best_first(starts: Array, features: Array, values: Array, table: Array, rho: Array, nodes: _Nodes) -> Array:
     root, best = len(nodes.columns), np.empty(len(starts) - 1, np.int64)
     logits, reached, frontier = np.empty(root, np.float32), np.zeros(root + 1, np.float32), np.empty(root, np.int64)
@@ -96,7 +103,7 @@ def _best_first(starts: Array, features: Array, values: Array, table: Array, rho
     return best
 
 
-@njit(nogil=True, cache=True)
+@jit()
 def _scores(features: Array, values: Array, table: Array, first: int, count: int) -> Array:
     scores = np.zeros(count, np.float32)
     for entry in range(len(values)):
@@ -105,12 +112,12 @@ def _scores(features: Array, values: Array, table: Array, first: int, count: int
     return scores
 
 
-@njit(nogil=True, cache=True)
+@jit()
 def _family(nodes: _Nodes, node: int) -> Array:
     return nodes.children[nodes.starts[node] : nodes.starts[node + 1]]
 
 
-@njit(nogil=True, cache=True)
+@jit()
 def _descend(logits: Array, nodes: _Nodes, beam: int) -> Array:
     reached = np.full((len(logits), len(nodes.starts) - 1), -np.inf, np.float32)
     queue = np.empty(reached.shape[1], np.int64)
@@ -131,7 +138,7 @@ def _descend(logits: Array, nodes: _Nodes, beam: int) -> Array:
     return reached
 
 
-@njit(nogil=True, cache=True)
+@jit()
 def _share_out(log_probability: float, family: Array, logits: Array, reached: Array) -> None:
     if len(family):
         top, total = np.float32(-np.inf), np.float32(0)

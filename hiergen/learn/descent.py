@@ -3,9 +3,9 @@
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
 from hiergen.arrays import Array
+from hiergen.learn.native import jit
 
 
 class SparseRows(NamedTuple):
@@ -27,7 +27,7 @@ class Goal(NamedTuple):
     overshoot: float  # of each step; above 1, it reaches a tight tolerance in fewer passes
 
 
-@njit(nogil=True, cache=True, fastmath={"reassoc", "contract"})
+@jit(fastmath={"reassoc", "contract"})
 def descend(x: SparseRows, rows: Array, signs: Array, goal: Goal, alpha: Array, w: Array) -> bool:
     """Improve the `alpha` of `rows`, and the weights `w` that they give, in place. Say whether they converged."""
     np.random.seed(0)  # numba has a generator for each thread

@@ -10,9 +10,10 @@ from scipy import sparse
 
 from hiergen.archive import stored
 from hiergen.arrays import Array, Matrix
+from hiergen.checks import require, require_numbers
 from hiergen.learn.decoding import CalibratedTree
 from hiergen.learn.kernels import dense
-from hiergen.learn.machines import Machines, WeightMatrix
+from hiergen.learn.machines import Estimators, Machines, WeightMatrix
 from hiergen.learn.softmax import log_softmax
 from hiergen.parallel import in_chunks
 from hiergen.tree.hierarchy import Hierarchy
@@ -39,6 +40,18 @@ class Ensemble:
     def tree(self) -> Hierarchy:
         """The tree that weighs most."""
         return self.trees[int(self.weights.argmax())].tree
+
+    def check(self, width: int) -> None:
+        assert not isinstance(self.machines, Estimators)
+        self.machines.check(width)
+        require_numbers(self.weights, len(self.trees))
+        require_numbers(self.offsets, len(self.classes))
+        require(0 < (1 if self.beam is None else self.beam) < 2**31)
+        for own in self.trees:
+            own.check(len(self.machines.rho))
+            require(own.tree.classes == self.classes)
+        first = self.trees[0]
+        require((first.columns[first.tree.siblings] == np.arange(first.tree.root)).all())
 
     def predict(self, x: Matrix, threads: int = 1) -> Array:
         return in_chunks(self._best_classes, x, threads)

@@ -4,24 +4,25 @@ It asks for a score of at least 1 on positive rows and at most 0 on the others, 
 shortfall. At the optimum that is ridge regression on the rows that fall short, the support. Ridge regression
 has leave-one-out scores in closed form, so cross-validation costs no further fit. They are exact if leaving a
 row out does not change which others are in the support (Opper and Winther's approximation). For a positive row it
-often does, so its score is corrected for that.
+often does, so its score is corrected for that. A group of rows, such as copies of one text, is left out whole.
 """
 
 import numpy as np
-from numba import njit
 
 from hiergen.arrays import Array
-from hiergen.learn.native import keep_alive, potrf, potri, potrs
+from hiergen.learn.native import jit, keep_alive, potrf, potri, potrs
+from hiergen.learn.sampling import Groups
 
 _TOLERANCE = 0.01  # a shortfall too small to bring a row into the support
 _TINY = 1e-6
 _SWEEPS = 5
 _NEWTON_STEPS = 20
+_RIDGE_RAISES = 40
 _LOWER = np.frombuffer(b"L", np.uint8)  # LAPACK sees the transpose
 
 
-@njit(nogil=True, cache=True)
-def solve(gram: Array, labels: Array, ridge: float, positive: int) -> tuple[Array, Array, Array]:
+@jit()
+def solve(gram: Array, labels: Array, groups: Groups, ridge: float, positive: int) -> tuple[Array, Array, Array]:
     """One label against the rest: the support, its coefficients, and each row's score when it is left out."""
     targets = (labels == positive).astype(np.float32)
     signs = 2 * targets - 1
@@ -39,14 +40,20 @@ def solve(gram: Array, labels: Array, ridge: float, positive: int) -> tuple[Arra
         if not entering.any() and (signs[support] * coefficients).min() > -_TOLERANCE:
             break
         active |= entering
-    inverse, signs = _inverse(factor), signs[support]
+    inverse = _inverse(factor)
     scores[support] = targets[support] - coefficients / np.diag(inverse)
-    for place in np.flatnonzero(signs > 0):
-        scores[support[place]] = 1 - _shortfall_without(int(place), inverse, coefficients, signs)
+    places = np.full(len(targets), -1)
+    places[support] = np.arange(len(support))
+    is_involved = (signs > 0) | (np.diff(groups.starts) > 1)[groups.of_row]
+    for group in np.unique(groups.of_row[support[is_involved[support]]]):
+        rows = groups.rows[groups.starts[group] : groups.starts[group + 1]]
+        others = _without(np.sort(places[rows][places[rows] >= 0]), inverse, coefficients, signs[support])
+        for row in rows:
+            scores[row] = gram[row][support] @ others
     return support, coefficients, scores
 
 
-@njit(nogil=True, cache=True)
+@jit()
 def submatrix(gram: Array, rows: Array) -> Array:
     part = np.empty((len(rows), len(rows)), np.float32)
     for place, row in enumerate(rows):
@@ -55,7 +62,7 @@ def submatrix(gram: Array, rows: Array) -> Array:
     return part
 
 
-@njit(nogil=True, cache=True)
+@jit()
 def _guess_support(gram: Array, targets: Array, signs: Array, ridge: float) -> Array:
     """A few sweeps of dual coordinate descent find most of the support, for less than one Newton step."""
     coefficients, scores = np.zeros_like(targets), np.zeros_like(targets)
@@ -71,47 +78,62 @@ def _guess_support(gram: Array, targets: Array, signs: Array, ridge: float) -> A
     return (signs * coefficients > 0) | (signs * (targets - scores) > 0)
 
 
-@njit(nogil=True, cache=True)
+@jit()
 def _ridge_regression(gram: Array, support: Array, targets: Array, ridge: float) -> tuple[Array, Array]:
     """The Cholesky factor of the support's ridged kernel matrix, and the coefficients."""
     numbers = np.array([len(support), 1, 1], np.intc)
     size, one, failure = numbers.ctypes.data, numbers[1:].ctypes.data, numbers[2:].ctypes.data
-    while numbers[2]:
+    for _ in range(_RIDGE_RAISES):
         factor = submatrix(gram, support)
         for place in range(len(support)):
             factor[place, place] += ridge
         potrf(_LOWER.ctypes.data, size, factor.ctypes.data, size, failure)
+        if not numbers[2]:
+            break
         ridge *= 4  # single precision may need more to stay positive definite
+    else:
+        raise FloatingPointError("the kernel matrix is not finite")
     potrs(_LOWER.ctypes.data, size, one, factor.ctypes.data, size, targets.ctypes.data, size, failure)
     keep_alive(numbers)
     return factor, targets
 
 
-@njit(nogil=True, cache=True)
+@jit()
 def _inverse(factor: Array) -> Array:
-    """In place. Only the upper triangle is filled."""
+    """In place."""
     numbers = np.array([len(factor), 0], np.intc)
     size, failure = numbers.ctypes.data, numbers[1:].ctypes.data
     potri(_LOWER.ctypes.data, size, factor.ctypes.data, size, failure)
     keep_alive(numbers)
+    for row in range(len(factor)):
+        factor[row, :row] = factor[:row, row]
     return factor
 
 
-@njit(nogil=True, cache=True)
-def _shortfall_without(row: int, inverse: Array, coefficients: Array, signs: Array) -> float:
-    """Rows that are in the support only because of this one would give it away, so they leave with it."""
-    shift, leaving = coefficients[row] / inverse[row, row], [row]
-    for other in range(len(signs)):
-        moved = coefficients[other] - shift * inverse[min(row, other), max(row, other)]
-        if other != row and signs[other] * moved < 0:
-            leaving.append(other)
-    if len(leaving) == 1:
-        return shift
-    rows = np.sort(np.array(leaving))
-    return _ridge_regression(inverse, rows, coefficients[rows], _TINY)[1][np.searchsorted(rows, row)]
+@jit()
+def _without(leaving: Array, inverse: Array, coefficients: Array, signs: Array) -> Array:
+    """The coefficients once some of the support has left.
+
+    Rows that are in the support only because of a positive one would give it away, so they leave with it.
+    """
+    others = _downdated(leaving, inverse, coefficients)
+    is_leaving = signs * others < 0
+    if signs[leaving].max() < 0 or not is_leaving.any():
+        return others
+    is_leaving[leaving] = True
+    return _downdated(np.flatnonzero(is_leaving), inverse, coefficients)
 
 
-@njit(nogil=True, cache=True, fastmath=True)
+@jit()
+def _downdated(leaving: Array, inverse: Array, coefficients: Array) -> Array:
+    others = coefficients.copy()
+    for place, shift in zip(leaving, _ridge_regression(inverse, leaving, coefficients[leaving], _TINY)[1]):  # noqa: B905
+        _add(others, -shift, inverse[place])
+    others[leaving] = 0
+    return others
+
+
+@jit(fastmath=True)
 def _add(total: Array, weight: np.float32, values: Array) -> None:
     for place in range(len(total)):
         total[place] += weight * values[place]

@@ -4,11 +4,12 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 from scipy import sparse
 
 from hiergen.archive import stored
 from hiergen.arrays import Array, Matrix
+from hiergen.checks import require
+from hiergen.learn.native import jit
 from hiergen.parallel import each
 
 KINDS = ("linear", "polynomial", "rbf", "sigmoid", "precomputed")  # in the order of LibSVM's -t
@@ -24,6 +25,9 @@ class Kernel:
     gamma: float = 1.0
     degree: int = 3
     coef0: float = 0.0
+
+    def check_stored(self) -> None:
+        require(self.kind in KINDS and np.isfinite([self.gamma, self.coef0]).all() and 0 <= self.degree < 2**31)
 
     def __call__(self, rows: Matrix, basis: Matrix) -> Array:
         """The dense (rows, basis) matrix, in the precision of its arguments."""
@@ -41,6 +45,7 @@ class Kernel:
             products -= np.add.outer(row_squares, basis_squares)
             products *= self.gamma
             products = products.astype(np.float32, copy=False) if single else products
+            np.minimum(products, 0, out=products)  # rounding may leave a distance below 0
             return np.exp(products, out=products)
         products *= self.gamma
         products += self.coef0
@@ -100,6 +105,8 @@ def product(left: Matrix, right: Matrix) -> Array:
     """`left @ right` as a dense array. Sparse terms add up in LibSVM's order, so they round as its do."""
     if not (sparse.issparse(left) and sparse.issparse(right)):
         return left @ right
+    if left.shape[1] != right.shape[0]:  # compiled code would read past the end
+        raise ValueError(f"cannot multiply {left.shape} by {right.shape}")
     out = np.zeros((left.shape[0], right.shape[1]), np.result_type(left.dtype, right.dtype))
     _add_product(left.indptr, left.indices, left.data, right.indptr, right.indices, right.data, out)
     return out
@@ -111,7 +118,7 @@ def squared_norms(rows: Matrix) -> Array:
     return np.einsum("ij,ij->i", rows, rows)
 
 
-@njit(nogil=True, cache=True)
+@jit()
 def _add_product(
     starts: Array,
     columns: Array,
@@ -129,7 +136,7 @@ def _add_product(
                 target[np.uint32(right_columns[other])] += value * right[other]  # unsigned: no wrap-around test
 
 
-@njit(nogil=True, cache=True)
+@jit()
 def _sums_of_squares(starts: Array, values: Array) -> Array:
     sums = np.zeros(len(starts) - 1, values.dtype)
     for row in range(len(sums)):

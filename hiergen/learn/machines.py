@@ -7,13 +7,14 @@ from functools import cached_property
 from typing import Any, TypeAlias
 
 import numpy as np
-from numba import njit
 from scipy import sparse
 
 from hiergen.archive import stored
 from hiergen.arrays import Array, Matrix
+from hiergen.checks import require_numbers
 from hiergen.learn.binary import Machine
 from hiergen.learn.kernels import Basis, Kernel, dense, product
+from hiergen.learn.native import jit
 
 _NEGLIGIBLE = 0.1  # times the root mean square of a machine's weights
 _BLOCK = 64
@@ -29,6 +30,10 @@ class WeightMatrix:
     def __call__(self, x: Matrix) -> Array:
         return (product(_precise(x), self.weights) - self.rho).astype(np.float32, copy=False)
 
+    def check(self, width: int) -> None:
+        require_numbers(self.rho, None)
+        require_numbers(self.weights, width, len(self.rho))
+
 
 @stored
 @dataclass(frozen=True)
@@ -42,6 +47,11 @@ class KernelExpansion:
         x = _precise(x)
         sums = sum(coefficients @ basis(x, single=True).T for basis, coefficients in self._parts)
         return (np.transpose(sums) - self.rho).astype(np.float32, order="C")
+
+    def check(self, width: int) -> None:
+        require_numbers(self.rho, None)
+        require_numbers(self.basis, None, width)
+        require_numbers(self.coefficients, len(self.rho), self.basis.shape[0])
 
     @cached_property
     def _parts(self) -> list[tuple[Basis, Matrix]]:
@@ -111,7 +121,7 @@ def _nonzero(weights: Array, rho: float) -> Machine:
     return Machine(features, weights[features], rho)
 
 
-@njit(nogil=True, cache=True)
+@jit()
 def weighty(weights: Array, most: int) -> Array:
     """The features whose weights are large enough to matter, but only about the `most` largest."""
     features = np.flatnonzero(weights).astype(np.int32)

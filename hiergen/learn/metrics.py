@@ -10,7 +10,22 @@ from hiergen.tree.hierarchy import Hierarchy
 _Z = 1.959964  # for 95%
 
 
-def wilson_interval(right: int, total: int) -> tuple[float, float]:
+def variance_of_mean(values: Array, shares: Array, groups: Array) -> float:
+    """Of the mean that weighs `values` by `shares`, where rows of one group may err together."""
+    return float(np.square(np.bincount(groups, shares * (values - (shares * values).sum()))).sum())
+
+
+def accuracy_interval(is_right: Array, groups: Array) -> tuple[float, float]:
+    """Wilson's interval, for as many independent rows as these are worth (their design effect)."""
+    count, mean, sizes = len(is_right), is_right.mean(), np.unique(groups, return_counts=True)[1]
+    worst = np.square(sizes).sum() / count  # if the rows of each group were all right or all wrong
+    variance = variance_of_mean(is_right, np.full(count, 1 / count), groups)
+    measured = count * variance / (mean * (1 - mean)) if 0 < mean < 1 else worst
+    total = count / np.clip(measured + worst / len(sizes), 1, worst)  # few groups say little about their variance
+    return wilson_interval(float(mean * total), float(total))
+
+
+def wilson_interval(right: float, total: float) -> tuple[float, float]:
     centre = (right + _Z**2 / 2) / (total + _Z**2)
     half = _Z * sqrt(right * (total - right) / total + _Z**2 / 4) / (total + _Z**2)
     return max(centre - half, 0), min(centre + half, 1)
@@ -31,20 +46,23 @@ def hierarchical_f1(truth: Array, predicted: Array, tree: Hierarchy) -> float:
     return 2 * sum(len(one & other) for one, other in pairs) / sum(len(one) + len(other) for one, other in pairs)
 
 
-def mcnemar(is_right: Array, rival_is_right: Array) -> dict[str, float]:
-    """The rows that only one of two classifiers gets right, and the exact two-sided p-value of the difference."""
+def mcnemar(is_right: Array, rival_is_right: Array, groups: Array) -> dict[str, float]:
+    """The rows that only one of two classifiers gets right, and the exact two-sided p-value of the difference.
+
+    In the test, each group counts once, for the classifier that gets more of its rows right.
+    """
     from scipy.special import bdtr
 
-    wins, losses = int((is_right > rival_is_right).sum()), int((is_right < rival_is_right).sum())
-    p = min(2 * float(bdtr(min(wins, losses), wins + losses, 0.5)), 1.0) if wins + losses else 1.0
-    return {"wins": wins, "losses": losses, "p": p}
+    gains = is_right.astype(int) - rival_is_right
+    won, lost = ((sign * np.bincount(groups, gains) > 0).sum() for sign in (1, -1))
+    p = min(2 * float(bdtr(min(won, lost), won + lost, 0.5)), 1.0) if won + lost else 1.0
+    return {"wins": int((gains > 0).sum()), "losses": int((gains < 0).sum()), "p": p}
 
 
-def figures(truth: Array, predicted: Array, given: Hierarchy | None) -> dict[str, object]:
-    right = int((truth == predicted).sum())
+def figures(truth: Array, predicted: Array, groups: Array, given: Hierarchy | None) -> dict[str, object]:
     return {
-        "accuracy": right / len(truth),
-        "interval": list(wilson_interval(right, len(truth))),
+        "accuracy": float(np.mean(truth == predicted)),
+        "interval": list(accuracy_interval(truth == predicted, groups)),
         "macro_f1": macro_f1(truth, predicted),
         "hierarchical_f1": hierarchical_f1(truth, predicted, given) if given else None,
     }

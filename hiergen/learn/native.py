@@ -1,17 +1,33 @@
 """Ways to compile, and what compiled code needs but numba lacks: some of LAPACK, and a maximum that vectorises."""
 
-from typing import Any
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
 
 from llvmlite.binding import add_symbol
 from numba import njit, types
 from numba.extending import get_cython_function_address, intrinsic
 
-compiled = njit(nogil=True, cache=True, error_model="numpy")
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+def jit(**options: Any) -> Callable[[F], F]:
+    """numba's `njit`, without the interpreter lock. The code is kept on disk, if there is anywhere to write it."""
+
+    def compile(function: F) -> F:
+        try:
+            return cast(F, njit(nogil=True, cache=True, **options)(function))
+        except RuntimeError:  # a read-only installation, and no home folder
+            return cast(F, njit(nogil=True, **options)(function))
+
+    return compile
+
+
+compiled = jit(error_model="numpy")
 # For small functions that allocate nothing. Counting references to their arrays would take longer than their work.
-inlined = njit(nogil=True, cache=True, error_model="numpy", forceinline=True, _nrt=False)  # type: ignore[call-overload]
+inlined = jit(error_model="numpy", forceinline=True, _nrt=False)
 
 
-@njit(cache=True)
+@jit()
 def keep_alive(arrays: Any) -> None:
     """numba frees an array after its last mention, and an address held by C code is no mention."""
 

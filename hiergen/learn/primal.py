@@ -1,25 +1,26 @@
 """The machine of `hinge.py` for a linear kernel, solved over sparse features instead of a kernel matrix.
 
 Its time grows with the number of values, not with the square of the rows. Leaving a row out moves its score by its
-coefficient times the doubt that the rest of the support leaves about it, which belief propagation estimates feature by
+coefficient times the variance that the rest of the support leaves it, which belief propagation estimates feature by
 feature. Positive rows share too many features for that. So some are really left out, and the others' moves are scaled
-to match.
+to match. A group of rows, such as copies of one text, is left out whole.
 """
 
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
 from hiergen.arrays import Array, Matrix
 from hiergen.learn.descent import Goal, SparseRows, descend
+from hiergen.learn.native import jit
+from hiergen.learn.sampling import Groups
 
 _TOLERANCE = 0.04
 _FULL_PASSES = 50
 _ROUNDS = 3  # of belief propagation
-_FEW, _SAMPLE = 16, 6  # positive rows: all of so few are really left out, and so many of more
+_FEW, _SAMPLE = 16, 6  # positive groups: all of so few are really left out, and so many of more
 
-_compiled = njit(nogil=True, cache=True, fastmath={"reassoc", "contract"}, error_model="numpy")
+_compiled = jit(fastmath={"reassoc", "contract"}, error_model="numpy")
 
 
 class NodeRows(NamedTuple):
@@ -34,21 +35,21 @@ class NodeRows(NamedTuple):
 
 
 @_compiled
-def solve(node: NodeRows, labels: Array, ridge: float, positive: int) -> tuple[Array, Array]:
-    """One label against the rest: the weights, and each row's score when it is left out."""
+def solve(node: NodeRows, labels: Array, groups: Groups, ridge: float, positive: int) -> tuple[Array, Array]:
+    """One label against the rest: the weights, and each row's score when its group is left out."""
     x, rows, signs = node.x, np.arange(len(labels)), np.where(labels == positive, 1.0, -1.0)
     alpha, weights = _train(x, len(node.features), signs, ridge)
-    scores, moves, support = _scores(x, rows, weights), np.zeros(len(rows), np.float32), np.flatnonzero(alpha)
-    doubts = _doubts(x, len(weights), support, np.float32(ridge))
-    moves[support] = signs[support] * np.minimum(alpha[support] * doubts, 1)  # twins can inflate a doubt
-    positives = support[signs[support] > 0]
-    tried = positives if len(positives) <= _FEW else np.random.permutation(positives)[:_SAMPLE]
-    found = scores[tried]
-    for place, row in enumerate(tried):
-        found[place] -= _score_without(x, row, support[support != row], signs, ridge, alpha, weights.copy())
-    moves[positives] *= found.sum() / max(moves[tried].sum(), _TOLERANCE)
-    moves[tried] = found
-    return weights, scores - moves
+    scores, support = _scores(x, rows, weights), np.flatnonzero(alpha)
+    moves = _moves(x, len(weights), groups, (signs * alpha).astype(np.float32), np.float32(ridge))
+    tried = np.unique(groups.of_row[support[signs[support] > 0]])
+    left_out, found, expected = np.full(len(rows), np.nan, np.float32), 0.0, 0.0
+    for group in tried if len(tried) <= _FEW else np.random.permutation(tried)[:_SAMPLE]:
+        own, rest = _members(groups, group), support[groups.of_row[support] != group]
+        left_out[own] = _scores_without(x, own, rest, signs, ridge, alpha, weights.copy())
+        own = own[signs[own] > 0]
+        found, expected = found + (scores[own] - left_out[own]).sum(), expected + moves[own].sum()
+    moves[signs > 0] *= found / max(expected, _TOLERANCE)
+    return weights, np.where(np.isnan(left_out), scores - moves, left_out)
 
 
 @_compiled
@@ -71,11 +72,14 @@ def _repair(ridge: float) -> Goal:
 
 
 @_compiled
-def _score_without(x: SparseRows, row: int, rest: Array, signs: Array, ridge: float, alpha: Array, w: Array) -> float:
-    own = slice(x.starts[row], x.starts[row + 1])
-    w[x.columns[own]] -= alpha[row] * x.values[own]
+def _scores_without(
+    x: SparseRows, rows: Array, rest: Array, signs: Array, ridge: float, alpha: Array, w: Array
+) -> Array:
+    for row in rows:
+        own = slice(x.starts[row], x.starts[row + 1])
+        w[x.columns[own]] -= signs[row] * alpha[row] * x.values[own]
     descend(x, rest, signs[rest], _repair(ridge), alpha[rest], w)
-    return _scores(x, np.array([row]), w)[0]
+    return _scores(x, rows, w)
 
 
 @_compiled
@@ -88,23 +92,59 @@ def _scores(x: SparseRows, rows: Array, weights: Array) -> Array:
 
 
 @_compiled
-def _doubts(x: SparseRows, width: int, support: Array, ridge: np.float32) -> Array:
-    """Each row tells each of its features how precisely it pins that feature's weight down."""
+def _moves(x: SparseRows, width: int, groups: Groups, coefficients: Array, ridge: np.float32) -> Array:
+    """How far each row's score falls when its group is left out."""
+    support, moves = np.flatnonzero(coefficients), np.zeros(len(coefficients), np.float32)
+    variances, precisions, messages = _propagate(x, width, support, ridge)
+    moves[support] = coefficients[support] * variances
+    shifts, sizes = np.zeros(width, np.float32), np.diff(groups.starts)[groups.of_row[support]]
+    for group in np.unique(groups.of_row[support[sizes > 1]]):
+        rows = _members(groups, group)
+        inside = rows[coefficients[rows] != 0]
+        _spread(x, inside, messages, -1, precisions)
+        for row in inside:
+            for entry in range(x.starts[row], x.starts[row + 1]):
+                shifts[x.columns[entry]] += coefficients[row] * x.values[entry] / precisions[x.columns[entry]]
+        moves[rows] = _scores(x, rows, shifts)
+        _spread(x, inside, messages, 1, precisions)
+        for row in inside:
+            shifts[x.columns[x.starts[row] : x.starts[row + 1]]] = 0
+    return np.clip(moves, -1, 1)  # rows that are alike can inflate a variance
+
+
+@_compiled
+def _members(groups: Groups, group: int) -> Array:
+    return groups.rows[groups.starts[group] : groups.starts[group + 1]]
+
+
+@_compiled
+def _spread(x: SparseRows, rows: Array, messages: Array, sign: int, precisions: Array) -> None:
+    for row in rows:
+        for entry in range(x.starts[row], x.starts[row + 1]):
+            precisions[x.columns[entry]] += sign * messages[entry]
+
+
+@_compiled
+def _propagate(x: SparseRows, width: int, support: Array, ridge: np.float32) -> tuple[Array, Array, Array]:
+    """Belief propagation: each row tells each of its features how precisely it pins that feature's weight down.
+
+    Returns the variance of each row's score without it, the weights' precisions, and those messages.
+    """
     starts, columns, values, _ = x
-    precisions, told = np.ones(width, np.float32), np.empty_like(values)
-    doubts = np.empty(len(support), np.float32)
+    precisions, messages = np.ones(width, np.float32), np.empty_like(values)
+    variances = np.empty(len(support), np.float32)
     for round in range(_ROUNDS):
         for place, row in enumerate(support):
-            doubt = np.float32(0)
+            variance = np.float32(0)
             for entry in range(starts[row], starts[row + 1]):
-                precisions[columns[entry]] -= told[entry] if round else np.float32(0)
-                doubt += values[entry] * values[entry] / precisions[columns[entry]]
+                precisions[columns[entry]] -= messages[entry] if round else np.float32(0)
+                variance += values[entry] * values[entry] / precisions[columns[entry]]
             for entry in range(starts[row], starts[row + 1]):
                 square, column = values[entry] * values[entry], columns[entry]
-                told[entry] = square / (ridge + max(doubt - square / precisions[column], np.float32(0)))
-                precisions[column] += told[entry]
-            doubts[place] = doubt
-    return doubts
+                messages[entry] = square / (ridge + max(variance - square / precisions[column], np.float32(0)))
+                precisions[column] += messages[entry]
+            variances[place] = variance
+    return variances, precisions, messages
 
 
 @_compiled

@@ -3,9 +3,9 @@
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
 from hiergen.arrays import Array
+from hiergen.learn.native import jit
 
 _STEPS = 30
 _ENOUGH = 0.01  # a gain in log-likelihood, over all rows, that is not worth another step
@@ -20,7 +20,7 @@ class Prior(NamedTuple):
     high: Array
 
 
-@njit(nogil=True, cache=True)
+@jit()
 def fit(cues: Array, targets: Array, row_weights: Array, prior: Prior) -> Array:
     """The most probable weights, by Newton's method. `cues` is (rows, cues, choices)."""
     weights = prior.mean.copy()
@@ -45,7 +45,7 @@ def log_softmax(logits: Array) -> Array:
     return logits - np.log(np.exp(logits).sum(axis=1, keepdims=True))
 
 
-@njit(nogil=True, cache=True, fastmath=True)
+@jit(fastmath=True)
 def _objective(
     cues: Array, targets: Array, row_weights: Array, prior: Prior, weights: Array
 ) -> tuple[float, Array, Array]:
@@ -69,7 +69,7 @@ def _objective(
     return loss, gradient, hessian
 
 
-@njit(nogil=True, cache=True, fastmath=True)
+@jit(fastmath=True)
 def _normalise(logits: Array) -> float:
     """Turn logits into probabilities, in place, and return the log of what they were divided by."""
     top, total = logits.max(), np.float32(0)
@@ -80,7 +80,7 @@ def _normalise(logits: Array) -> float:
     return top + np.log(total)
 
 
-@njit(nogil=True, cache=True, fastmath=True)
+@jit(fastmath=True)
 def _mean(probabilities: Array, values: Array, factors: Array | None) -> np.float32:
     total = np.float32(0)
     for choice in range(len(values)):

@@ -6,15 +6,16 @@ from math import ceil, comb
 from typing import Self
 
 import numpy as np
-from numba import njit
 from scipy import sparse
 
 from hiergen.archive import stored
 from hiergen.arrays import Array, Matrix
+from hiergen.checks import require, require_numbers
 from hiergen.errors import InputError
 from hiergen.learn.binary import BinarySolver, Solutions, pairs_of
 from hiergen.learn.kernels import Basis, Kernel, Lines
 from hiergen.learn.membership import Membership
+from hiergen.learn.native import jit
 from hiergen.parallel import each, in_chunks
 from hiergen.tree.hierarchy import Hierarchy
 
@@ -54,6 +55,12 @@ class VotingTree:
     def classes(self) -> tuple[str, ...]:
         return self.tree.classes
 
+    def check(self, width: int) -> None:
+        require(self.tree.degree <= MOST_CHILDREN and sparse.issparse(self.coefficients))
+        require_numbers(self.rho, sum(comb(len(family), 2) for family in self.tree.children))
+        require_numbers(self.basis, None, width)
+        require_numbers(self.coefficients, len(self.rho), self.basis.shape[0])
+
     def predict(self, x: Matrix, threads: int = 1) -> Array:
         return in_chunks(self._descend, x, threads)
 
@@ -87,7 +94,7 @@ def check_width(tree: Hierarchy) -> None:
         )
 
 
-@njit(nogil=True, cache=True)
+@jit()
 def vote(kernel: Lines, machines: Solutions) -> Array:
     """Each machine's ballot: a bit for each column of the (basis, rows) `kernel`, set where its first side wins."""
     ballots = np.zeros((len(machines.rho), (kernel.dense.shape[1] + 7) // 8), np.uint8)
@@ -108,7 +115,7 @@ def vote(kernel: Lines, machines: Solutions) -> Array:
     return ballots
 
 
-@njit(nogil=True, cache=True)
+@jit()
 def elect(ballots: Array, children: int, rows: Array) -> Array:
     """The child with most votes for each of `rows`, given a ballot for each pair (0, 1), (0, 2), ...
     A tie goes to the earlier child."""

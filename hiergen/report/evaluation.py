@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from hiergen.data import Dataset
+from hiergen.data.duplicates import copies
 from hiergen.errors import InputError
 from hiergen.learn import metrics
 from hiergen.learn.multilabel import evaluation
@@ -43,7 +44,7 @@ def evaluate(model: Model, rows: Dataset, costs: Costs | None, threads: int) -> 
     number = {name: place for place, name in enumerate([*unknown, *classifier.classes], -len(unknown))}
     truth = np.array([number[label] for label in labels])
     given = model.taxonomy.hierarchy(classifier.classes) if model.taxonomy else None
-    figures = metrics.figures(truth, classifier.predict(x, threads), given)
+    figures = metrics.figures(truth, classifier.predict(x, threads), copies([rows], model.features.roles)[0], given)
     return {"rows": len(rows), **figures, "unseen": int((truth < 0).sum()), "unknown_labels": unknown}
 
 

@@ -6,14 +6,15 @@ from collections.abc import Callable, Sequence
 import numpy as np
 from scipy import sparse
 
+from hiergen.learn.examples import Examples
 from hiergen.search.clustering import class_means
-from hiergen.search.study import Examples
 from hiergen.tree.hierarchy import Hierarchy
 from hiergen.tree.taxonomy import Taxonomy
 
 ROOT = "all classes"
 
 _HINTS = 3
+_MANY_ROWS = 10  # a word in fewer could be a person's name, and a report is made to be sent on
 
 
 def name_nodes(
@@ -43,14 +44,17 @@ def name_nodes(
 
 
 def _telling_words(train: Examples, words: Sequence[str]) -> Callable[[list[int]], str]:
-    """Words that many of a group's classes use, and other classes do not."""
+    """Words that many of a group's classes and rows use, and other classes do not. Copies of a row count once."""
     columns = np.array([place for place, word in enumerate(words) if len(word) > 2 and not word.isdigit()], int)
     usage = sparse.csr_array(class_means(train.x, train.labels))[:, columns].sqrt()
     overall = usage.mean(axis=0)
+    distinct = train.take(np.unique(train.groups, return_index=True)[1])
+    has_word = (sparse.csr_array(distinct.x)[:, columns] > 0).astype(np.int32)
+    rows_with = sparse.eye_array(usage.shape[0], dtype=np.int32, format="csc")[:, distinct.labels].tocsr() @ has_word
 
     def telling(leaves: list[int]) -> str:
         own = usage[leaves].sum(axis=0) / len(leaves)
-        used = np.flatnonzero(own > 1.1 * overall)
+        used = np.flatnonzero((own > 1.1 * overall) & (rows_with[leaves].sum(axis=0) >= _MANY_ROWS))
         surprise = own[used] * np.log(own[used] / overall[used])
         return ", ".join(words[column] for column in columns[used[np.argsort(-surprise, kind="stable")[:_HINTS]]])
 

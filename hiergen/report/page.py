@@ -1,6 +1,5 @@
 """RUN/report.html, one page that needs no other file, and RUN/audit.csv."""
 
-import json
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -9,12 +8,12 @@ from typing import Any
 import jinja2
 
 from hiergen import spreadsheet
-from hiergen.errors import InputError
 from hiergen.files import write_text
 from hiergen.model import Model
 from hiergen.report import verdict
 from hiergen.report.chart import line_chart
 from hiergen.report.naming import name_nodes
+from hiergen.report.summary import read_summary
 from hiergen.search.audit import Findings, Tally
 
 Line = dict[str, Any]
@@ -27,7 +26,7 @@ _CHARTS = {
 }
 
 
-def write_page(path: Path, findings: Findings, records: list[Line], jobs: list[Line]) -> Path:
+def write_page(path: Path, title: str, findings: Findings, records: list[Line], jobs: list[Line]) -> Path:
     """`path` is a run folder that already has its model and summary."""
     model = Model.load(path)
     given_names = name_nodes(findings.given.tree, model.taxonomy) if findings.given else ()
@@ -39,8 +38,8 @@ def write_page(path: Path, findings: Findings, records: list[Line], jobs: list[L
         )
     given = list(_nodes(findings.given, given_names)) if findings.given else []
     page = _template().render(
-        title=path.resolve().name,
-        summary=_summary(path),
+        title=title,
+        summary=read_summary(path),
         verdict=verdict,
         evolved=list(_nodes(findings.evolved, model.names)),
         given=given,
@@ -66,13 +65,6 @@ def _template() -> jinja2.Template:
     )
     environment.filters["number"] = format
     return environment.get_template("report.html.j2")
-
-
-def _summary(path: Path) -> verdict.Summary:
-    try:
-        return dict(json.loads((path / "summary.json").read_bytes()))
-    except ValueError:
-        raise InputError(f"{path / 'summary.json'}: is damaged") from None
 
 
 def _nodes(tally: Tally, names: Sequence[str]) -> Iterator[Line]:

@@ -1,19 +1,24 @@
 """A model's answers for a user's rows, as the columns of a table."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from hiergen.arrays import Array, Matrix
 from hiergen.data import Dataset
+from hiergen.data.options import column_key
 from hiergen.errors import InputError
 from hiergen.learn.multilabel.classifier import MultilabelClassifier
 from hiergen.model import Model
 from hiergen.report.explanation import Explainer
 
-Columns = dict[str, list[str]]
+Columns = dict[str, list[Any]]
+
+_ANSWER = re.compile(r"label|path|(label|probability)_\d+")
 
 
 @dataclass(frozen=True)
@@ -23,8 +28,20 @@ class Predictor:
     top: int | None = None
     explain: bool = False
     min_confidence: float | None = None
+    kept: Sequence[str] = ()  # columns to copy
 
     def __call__(self, rows: Dataset) -> Columns:
+        """A kept column whose name is taken by an answer gets "input_" before it."""
+        answers = self._answers(rows)
+        copies: Columns = {}
+        for name in dict.fromkeys(self.kept):
+            heading = name
+            while column_key(heading) in map(column_key, [*answers, *copies, *(self.kept if heading != name else ())]):
+                heading = f"input_{heading}"
+            copies[heading] = rows.cells(name)
+        return copies | answers
+
+    def _answers(self, rows: Dataset) -> Columns:
         x, classifier = self.model.features.transform(rows), self.model.classifier
         if isinstance(classifier, MultilabelClassifier):
             return self._multilabel(classifier, x)
@@ -47,7 +64,7 @@ class Predictor:
         for rank in range(1, min(self.top or 0, len(names)) + 1):
             best = left.argmax(axis=1)
             columns[f"label_{rank}"] = [names[place] for place in best]
-            columns[f"probability_{rank}"] = [f"{value:.6g}" for value in left[rows, best].tolist()]
+            columns[f"probability_{rank}"] = [float(f"{value:.6g}") for value in left[rows, best].tolist()]
             left[rows, best] = -1
         return columns
 
@@ -63,3 +80,11 @@ class Predictor:
     @cached_property
     def _explainer(self) -> Explainer:
         return Explainer(self.model)
+
+
+def is_header(names: Sequence[str], kept: Sequence[str]) -> bool:
+    """Whether a table with these columns holds only answers and kept columns. The answers come last."""
+    if "label" not in names:
+        return False
+    copies, answers = names[: (start := names.index("label"))], names[start:]
+    return all(map(_ANSWER.fullmatch, answers)) and all(name.removeprefix("input_") in kept for name in copies)

@@ -9,22 +9,35 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
+from hiergen.files import reading
 from hiergen.report import verdict
 from hiergen.tree.hierarchy import Hierarchy
 
 _LINES, _NAMES = 30, 8
+_KEYS = {"rows", "classes", "features", "generations", "evaluated", "learner", "tree", "model"}
+
+
+def read_summary(folder: Path) -> verdict.Summary:
+    with reading(path := folder / "summary.json", "; the model still predicts, and --overwrite repeats the run"):
+        summary = json.loads(path.read_bytes())
+        if not summary.keys() >= _KEYS or not verdict.verdict(summary):
+            raise KeyError
+    return dict(summary)
 
 
 def show(folder: Path) -> None:
-    summary = json.loads((folder / "summary.json").read_bytes())
-    tree = Hierarchy.parse((folder / "tree.txt").read_text("utf-8"))
+    summary = read_summary(folder)
+    with reading(path := folder / "tree.txt", "; `hiergen export --format notation` prints it again"):
+        tree = Hierarchy.parse(path.read_text("utf-8"))
     console = Console(markup=False, highlight=False, emoji=False)
     console.print(f"Best of {summary['evaluated']:,} trees ({summary['tree']['origin']})", style="bold")
     lines = list(islice(outline(tree), _LINES + 1))
     lines[_LINES:] = ["... the rest is in tree.txt and the report"] * (len(lines) > _LINES)
     console.print("\n".join(lines), no_wrap=True, overflow="ellipsis")
     parts = ", ".join(f"{part['weight']:.2f} {part['tree']}" for part in summary["model"])
-    console.print("", *summary["features"], f"At each node: {summary['learner']}", sep="\n")
+    console.print(
+        "", *summary["features"], *verdict.duplicates(summary), f"At each node: {summary['learner']}", sep="\n"
+    )
     console.print(
         f"Model: a blend of {parts}" if len(summary["model"]) > 1 else f"Model: {summary['model'][0]['tree']}"
     )

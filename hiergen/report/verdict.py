@@ -14,6 +14,7 @@ TITLES = {
 HEADINGS = ("", "Accuracy", "95% interval", "Macro-F1", "Hier. F1", "Against flat")
 
 _SIGNIFICANT = 0.05
+_MUCH_SHARED = 0.1
 
 
 def judged(summary: Summary) -> list[dict[str, Any]]:
@@ -25,7 +26,15 @@ def caption(comparison: dict[str, Any]) -> str:
     text = f"On {comparison['rows']:,} {comparison['source']}."
     if unseen := comparison["unseen"]:
         text += f" {unseen:,} are of a class that no other training row has, and count as errors."
+    for part, count in comparison.get("shared", {}).items():
+        text += f" Shared with the {part} rows, by a copy or a group, and so no fresh evidence: {count:,}."
     return text
+
+
+def duplicates(summary: Summary) -> list[str]:
+    if not (count := summary.get("duplicates")):
+        return []
+    return [f"Duplicate or near-duplicate training rows: {count:,}, kept on one side of every split"]
 
 
 def table(comparison: dict[str, Any]) -> list[list[str]]:
@@ -50,8 +59,29 @@ def table(comparison: dict[str, Any]) -> list[list[str]]:
 
 def verdict(summary: Summary) -> str:
     if not (comparisons := judged(summary)):
-        return "No class has a second row to hold out, so nothing here says how good the model is."
-    comparison = comparisons[0]
+        return "No class has a second, different row to hold out, so nothing here says how good the model is."
+    return _against_flat(comparisons[0]) + _reservations(summary)
+
+
+def _reservations(summary: Summary) -> str:
+    test, valid = summary.get("test"), summary.get("valid")
+    text = ""
+    rows = test or valid or {}
+    if max((shared := rows.get("shared", {})).values(), default=0) >= _MUCH_SHARED * rows["rows"]:
+        part = max(shared, key=shared.get)
+        text = f" But {shared[part]:,} of these {rows['rows']:,} rows are shared with the {part} rows."
+    if test and valid:
+        (low, high), (forecast_low, forecast_high) = test["interval"]["model"], valid["interval"]["model"]
+        if high < forecast_low or low > forecast_high:
+            text += (
+                f" The test rows disagree with the forecast of {valid['accuracy']['model']:.1%} by more than chance,"
+                " so they are not drawn like the other rows"
+            )
+            text += "; if rows come in groups or drift, see --group and --time." if high < forecast_low else "."
+    return text
+
+
+def _against_flat(comparison: dict[str, Any]) -> str:
     model, flat = comparison["accuracy"]["model"], comparison["accuracy"]["flat"]
     if flat is None:
         return f"The model gets {model:.1%} right. There are too many classes to train a flat classifier."

@@ -100,7 +100,7 @@ def read_site(source: str | Path | None) -> Site:
         return Site()
     try:
         return Site(**(_profile(source) if source in PROFILES else _site_table(Path(source))))
-    except (InputError, tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
+    except (InputError, tomllib.TOMLDecodeError, UnicodeDecodeError, RecursionError) as error:
         raise InputError(f"{source}: {error}") from None
 
 

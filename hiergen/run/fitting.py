@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 from hiergen.data import Dataset, fit_features
+from hiergen.data.groups import group_rows
 from hiergen.learn.multilabel import training
 from hiergen.learn.svm_options import SvmOptions
 from hiergen.model import Model
@@ -32,6 +33,11 @@ def fit_multilabel(
         **choices, svm=svm, kernel=settings.kernel, cost=settings.cost, gamma=settings.gamma, seed=settings.seed
     )
     chosen, classifier = training.train(
-        [each.transform(train) for each in candidates], labels, taxonomy, options, threads
+        [each.transform(train) for each in candidates],
+        labels,
+        taxonomy,
+        options,
+        threads,
+        group_rows([train])[0].groups,
     )
     return Model(replace(train.options, multilabel=True), candidates[chosen], classifier, taxonomy)

@@ -8,7 +8,7 @@ from dataclasses import astuple, dataclass, field
 from typing import Any
 
 from hiergen import archive
-from hiergen.files import write_text
+from hiergen.files import read_json, write_text
 from hiergen.run.folder import RunFolder
 from hiergen.search.evolution import Evolution
 from hiergen.search.problem import Problem
@@ -77,7 +77,7 @@ class DiskJournal(Journal):
         return checkpoint
 
     def scores(self, generation: int) -> list[Score]:
-        kept = json.loads(self._scores.read_bytes()) if self._scores.exists() else {}
+        kept = read_json(self._scores) if self._scores.exists() else {}
         return [Score(*fields) for fields in kept.get(str(generation), [])]
 
     def keep_problem(self, problem: Problem) -> None:

@@ -33,9 +33,10 @@ def start(
     folder = RunFolder(path)
     handover.check_ready(folder, execution)
     folder.make()
+    if execution.dry_run:
+        return _rehearse(folder, inputs, execution)
     with folder.locked():
-        _establish(folder, inputs, execution, sources, overwrite)
-        return _begin_session(folder, inputs, execution)
+        return _begin_session(_establish(folder, inputs, execution, sources, overwrite), inputs, execution)
 
 
 def resume(path: Path, changes: dict[str, Any], site: str | None = None) -> bool:
@@ -48,7 +49,7 @@ def resume(path: Path, changes: dict[str, Any], site: str | None = None) -> bool
             folder.update(sources={k: v for k, v in folder.manifest.sources.items() if k != edited})
         folder.check_sources()
         if folder.manifest.finished:
-            return True
+            return _finish(folder)
         execution = Execution(**folder.manifest.execution | changes)
         handover.check_ready(folder, execution)
         return _begin_session(folder, _stored_inputs(folder), execution)
@@ -56,8 +57,7 @@ def resume(path: Path, changes: dict[str, Any], site: str | None = None) -> bool
 
 def wait(path: Path) -> None:
     """Return once a run that DAGMan is working on has finished."""
-    folder = RunFolder.open(path)
-    while not folder.manifest.finished:
+    while not (folder := RunFolder.open(path)).manifest.finished or folder.is_locked():
         if reason := why_stopped(folder):
             raise HiergenError(f"{path} stopped: {reason}")
         time.sleep(2)
@@ -71,36 +71,47 @@ def step(path: Path) -> bool:
         return _advance(folder, _stored_inputs(folder), Execution(**folder.manifest.execution), Progress())
 
 
+def _rehearse(folder: RunFolder, inputs: Inputs, execution: Execution) -> bool:
+    Progress().say(f"Nothing was submitted. The files are in {handover.rehearse(folder, inputs.study, execution)}.")
+    return False
+
+
 def _establish(
-    folder: RunFolder, inputs: Inputs, execution: Execution, sources: Sequence[Path], overwrite: bool
-) -> None:
-    draft = folder.path / ".inputs.npz"
+    home: RunFolder, inputs: Inputs, execution: Execution, sources: Sequence[Path], overwrite: bool
+) -> RunFolder:
+    """The folder in which this search is to run, with its manifest and inputs."""
+    draft = home.path / ".inputs.npz.00000000.part"
     try:
         archive.save(draft, inputs)
         digests = {str(source.resolve()): digest_of(source) for source in sources if source.is_file()}
         manifest = Manifest(digest_of(draft), digests, execution.model_dump(exclude={"dry_run"}))
-        if overwrite or not folder.has_work():
-            _replace_run(folder, manifest)
-        elif folder.manifest.fingerprint == manifest.fingerprint:
+        runs = [run for run in (home.replacement, home) if run.has_work() and not overwrite]
+        if folder := next((run for run in runs if run.manifest.fingerprint == manifest.fingerprint), None):
             folder.update(sources=digests)
-        else:
+        elif runs:
             raise InputError(
-                f"{folder.path}: holds a run with other data or settings;"
+                f"{home.path}: holds a run with other data or settings;"
                 " give --out another folder, or replace that run with --overwrite"
             )
+        else:
+            home.check_room_for_results(has_audit=bool(inputs.study.given))
+            folder = _new_run(home, manifest)
         folder.state.mkdir(exist_ok=True)
         draft.replace(folder.inputs)
+        return folder
     finally:
         draft.unlink(missing_ok=True)
 
 
-def _replace_run(folder: RunFolder, manifest: Manifest) -> None:
-    if folder.exists():
-        with suppress(InputError):  # a damaged run can be replaced too
-            withdraw(folder)
-            folder.update(fingerprint="", finished=False)  # half deleted, it must not pass for whole
-    folder.clear()
+def _new_run(home: RunFolder, manifest: Manifest) -> RunFolder:
+    for run in (home.replacement, home):
+        if run.exists():
+            withdraw(run)
+    home.replacement.discard()
+    folder = home.replacement if home.has_work() else home
+    folder.make()
     folder.write(manifest)
+    return folder
 
 
 def _stored_inputs(folder: RunFolder) -> Inputs:
@@ -116,11 +127,7 @@ def _begin_session(folder: RunFolder, inputs: Inputs, execution: Execution) -> b
             progress.say(f"This run was begun by hiergen {folder.manifest.version}, and this is {version()}.")
         if folder.manifest.finished:
             progress.say("This very search has already finished here; --overwrite repeats it.")
-            return True
-        if execution.dry_run:
-            place = handover.rehearse(folder, inputs.study, execution)
-            progress.say(f"Nothing was submitted. The files are in {place}.")
-            return False
+            return _finish(folder)
         if not handover.take_over(folder, execution):
             progress.say(f"DAGMan is still working on this run. Follow it with: hiergen status {run}")
             return False
@@ -154,9 +161,17 @@ def _advance(folder: RunFolder, inputs: Inputs, execution: Execution, progress: 
         outcome, records = coordinate(inputs.study, backend, DiskJournal(folder), progress)
     except dagman.Deferred:
         return False
+    folder.check_room_for_results(has_audit=bool(inputs.study.given))
+    folder.update(has_results=True)
     write_results(folder.path, inputs, outcome, records)
     folder.update(finished=True)
     handover.tidy(folder)
+    return _finish(folder)
+
+
+def _finish(folder: RunFolder) -> bool:
+    if folder.path != folder.home:
+        folder.take_place()
     return True
 
 
@@ -169,6 +184,8 @@ def _accounting(folder: RunFolder, advice: str = "") -> Iterator[None]:
         interrupted = isinstance(error, KeyboardInterrupt)
         with suppress(OSError):  # the disk may be full
             folder.update(stopped="interrupted" if interrupted else str(error) or type(error).__name__)
+        if isinstance(error, InputError) and folder.path != folder.home and not folder.records:
+            folder.discard()  # it could never have finished, so the old run is the run again
         if interrupted:
             Progress().say(f"Interrupted. {advice}")
         if isinstance(error, OSError):

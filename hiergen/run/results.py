@@ -38,7 +38,9 @@ def write_results(folder: Path, inputs: Inputs, outcome: Outcome, records: list[
 
 def write_report(path: Path) -> Path:
     folder = RunFolder(path)
-    return write_page(path, archive.load(path / _FINDINGS, Findings), folder.records, list(_jobs(folder)))
+    return write_page(
+        path, folder.home.name, archive.load(path / _FINDINGS, Findings), folder.records, list(_jobs(folder))
+    )
 
 
 def _jobs(folder: RunFolder) -> Iterator[dict[str, Any]]:

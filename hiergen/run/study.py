@@ -1,13 +1,14 @@
 """From a user's data sets to the numbers that a search works on."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from hiergen.archive import stored
+from hiergen.arrays import Array
 from hiergen.data import (
     Dataset,
     Features,
@@ -18,14 +19,17 @@ from hiergen.data import (
     read_taxonomy,
     recipes,
 )
+from hiergen.data.dates import time_order
+from hiergen.data.groups import Grouping, group_rows
 from hiergen.data.streams import open_text
 from hiergen.errors import InputError
 from hiergen.learn.ensemble import Ensemble
+from hiergen.learn.examples import UNSEEN
 from hiergen.learn.voting import VotingTree
 from hiergen.model import Model
 from hiergen.report.naming import name_nodes
 from hiergen.search.settings import Settings
-from hiergen.search.study import UNSEEN, Rows, Study
+from hiergen.search.study import Rows, Study
 from hiergen.tree.hierarchy import Hierarchy
 from hiergen.tree.notation import class_order
 from hiergen.tree.taxonomy import Taxonomy
@@ -91,16 +95,31 @@ def make_inputs(
     }
     number = {name: place for place, name in enumerate(classes)}
 
-    def rows(dataset: Dataset) -> Rows:
+    def rows(dataset: Dataset, grouping: Grouping) -> Rows:
         labels = np.array([number.get(label, UNSEEN) for label in dataset.single_labels()])
         if (labels == UNSEEN).all():
             raise InputError(f"{dataset.source}: none of its labels occurs in the training rows")
-        return Rows({name: each.transform(dataset) for name, each in features.items()}, labels)
+        views = {name: each.transform(dataset) for name, each in features.items()}
+        shared = {part: count for part, count in zip(datasets, grouping.shared, strict=False) if count}
+        return Rows(views, labels, grouping.groups, grouping.duplicates, shared)
 
+    datasets = {part: own for part, own in {"training": train, "validation": valid, "test": test}.items() if own}
+    parts = dict(zip(datasets, map(rows, datasets.values(), group_rows([*datasets.values()])), strict=True))
     width = next(iter(features.values())).width
-    others = [rows(dataset) if dataset else None for dataset in (valid, test)]
-    study = Study(settings, classes, rows(train), others[0], others[1], given, subtrees, width)
-    return Inputs(study, features, train.options, train.taxonomy)
+    study = Study(
+        settings, classes, parts["training"], parts.get("validation"), parts.get("test"), given, subtrees, width
+    )
+    return Inputs(replace(study, times=_times(train, valid)), features, train.options, train.taxonomy)
+
+
+def _times(train: Dataset, valid: Dataset | None) -> Array | None:
+    if not (column := train.options.time):
+        return None
+    if valid:
+        raise InputError("--time and --valid each say which rows to validate on; give one")
+    if not (times := time_order(train, column)).any():
+        raise InputError(f"{train.source}: every row has the same time in column {column!r}, so none is the latest")
+    return times
 
 
 def candidate_recipes(settings: Settings, train: Dataset) -> Sequence[str]:

@@ -9,12 +9,13 @@ from scipy import sparse
 
 from hiergen.archive import stored
 from hiergen.arrays import Array
-from hiergen.learn import calibration
+from hiergen.checks import require_indices
+from hiergen.learn import calibration, metrics
+from hiergen.learn.examples import UNSEEN, Examples
 from hiergen.learn.kernels import dense
 from hiergen.parallel import each
 from hiergen.search.clustering import centred_cosines, class_means
 from hiergen.search.problem import Problem
-from hiergen.search.study import UNSEEN, Examples
 from hiergen.tree.edits import Edit, apply
 from hiergen.tree.hierarchy import Hierarchy
 
@@ -36,6 +37,10 @@ class Tally:
     rows: Array  # whose class is under the node
     right: Array  # of those, given the right class
     lost: Array  # of those, that reached the node and were sent to the wrong child
+
+    def check_stored(self) -> None:
+        for counts in (self.rows, self.right, self.lost):
+            require_indices(counts, len(self.tree.parents), 2**62)
 
 
 @stored
@@ -91,13 +96,18 @@ def suggest(problem: Problem, given: Hierarchy, threads: int) -> tuple[tuple[Mov
         return (), None
     evaluator = problem.evaluator(threads)
     before = evaluator.rows(given)
-    weights = None if problem.study.settings.is_paper else calibration.row_weights(problem.train.labels[problem.sample])
-    if weights is not None and not weights.any():
+    is_paper = problem.study.settings.is_paper
+    judged = problem.valid.of_known_classes() if is_paper else problem.train.take(problem.sample)
+    weights = np.ones(len(judged)) if is_paper else calibration.row_weights(judged.labels, judged.groups)
+    if not weights.any():
         return (), None
 
     def measure(changes: list[Edit]) -> list[Gain]:
         after = evaluator.rows(apply(given, changes))
-        return [_gain(new.astype(float) - old, weights) for old, new in zip(before, after, strict=True)]
+        return [
+            _gain(new.astype(float) - old, weights / weights.sum(), judged.groups)
+            for old, new in zip(before, after, strict=True)
+        ]
 
     measured = each(lambda edit: Move(edit.node, edit.host, *measure([edit])), edits, threads)
     moves = [move for move in measured if move.fitness.mean + move.fitness.margin > 0][:SUGGESTIONS]
@@ -144,7 +154,5 @@ def _affinity(train: Examples, leaves: Array) -> Array:
     return weights / np.maximum(np.linalg.norm(weights, axis=1, keepdims=True), 1e-6)
 
 
-def _gain(changes: Array, weights: Array | None) -> Gain:
-    shares = np.full(len(changes), 1 / len(changes)) if weights is None else weights / weights.sum()
-    mean = shares @ changes
-    return Gain(float(mean), _Z * float(np.linalg.norm(shares * (changes - mean))))
+def _gain(changes: Array, shares: Array, groups: Array) -> Gain:
+    return Gain(float(shares @ changes), _Z * metrics.variance_of_mean(changes, shares, groups) ** 0.5)

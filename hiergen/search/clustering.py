@@ -7,8 +7,8 @@ import numpy as np
 from scipy import sparse
 
 from hiergen.arrays import Array, Matrix
+from hiergen.learn.examples import Examples
 from hiergen.learn.kernels import dense, product
-from hiergen.search.study import Examples
 from hiergen.tree.hierarchy import NO_PARENT, Hierarchy
 
 Split = Callable[[Array, int], Array]  # from cosines between some classes, and a count, to a group for each

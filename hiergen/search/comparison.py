@@ -6,28 +6,29 @@ import numpy as np
 
 from hiergen.arrays import Array
 from hiergen.learn import metrics
+from hiergen.learn.examples import UNSEEN, Examples
 from hiergen.search.problem import Problem
-from hiergen.search.study import UNSEEN
 
 CONTESTANTS = ("model", "evolved", "given", "flat", "majority")
 
 
 def compare(
-    problem: Problem, source: str, truth: Array, predictions: dict[str, Array], lone: int = 0
+    problem: Problem, source: str, rows: Examples, predictions: dict[str, Array], lone: int = 0
 ) -> dict[str, Any]:
     """Each figure for each contestant; None for one that did not take part.
 
     `lone` more rows count as errors: had they been held out, their class would have been unknown.
     """
     majority = np.bincount(problem.train.labels).argmax()
-    predictions = predictions | {"majority": np.full(len(truth), majority)}
-    truth = np.append(truth, [UNSEEN] * lone).astype(int)
+    predictions = predictions | {"majority": np.full(len(rows), majority)}
+    truth = np.append(rows.labels, [UNSEEN] * lone).astype(int)
+    groups = np.append(rows.groups, rows.groups.max() + 1 + np.arange(lone))
     predictions = {name: np.append(own, [majority] * lone).astype(int) for name, own in predictions.items()}
     table: dict[str, Any] = {"source": source, "rows": len(truth), "unseen": int((truth == UNSEEN).sum())}
     for name, own in predictions.items():
-        figures = metrics.figures(truth, own, problem.study.given)
+        figures = metrics.figures(truth, own, groups, problem.study.given)
         if "flat" in predictions:
-            figures["against_flat"] = metrics.mcnemar(own == truth, predictions["flat"] == truth)
+            figures["against_flat"] = metrics.mcnemar(own == truth, predictions["flat"] == truth, groups)
         for figure, value in figures.items():
             table.setdefault(figure, dict.fromkeys(CONTESTANTS))[name] = value
     return table

@@ -9,6 +9,7 @@ from hiergen.search.comparison import compare
 from hiergen.search.evolution import Member
 from hiergen.search.finals import Classifier, Final, Result, voting_final
 from hiergen.search.problem import Problem
+from hiergen.search.study import Study
 from hiergen.tree.hierarchy import Hierarchy
 
 
@@ -33,6 +34,7 @@ def account(problem: Problem, finalists: list[Member], result: Result, threads: 
     shape = {"depth": tree.depth, "degree": tree.degree}
     is_paper = problem.study.settings.is_paper
     summary = {
+        "duplicates": problem.study.train.duplicates,
         "learner": f"one-against-one LibSVM, {problem.svm}" if is_paper else str(problem.learner),
         "tree": {"origin": names[tree], "fitness": result.winner.fitness} | shape,
         "model": [{"tree": names[part], "weight": round(weight, 3)} for part, weight in result.blend.items()],
@@ -50,14 +52,19 @@ def _names(problem: Problem, finalists: list[Member]) -> dict[Hierarchy | None, 
 def _comparisons(problem: Problem, result: Result, threads: int) -> dict[str, Any]:
     study, tables = problem.study, {}
     if result.on_valid:
-        source = "validation rows" if study.valid else "held-out training rows"
-        if study.settings.is_paper:
-            source += ", which chose the tree and so flatter it"
-        else:
-            source += ", which the search never saw; they made the final choice"
-        tables["valid"] = compare(problem, source, problem.valid.labels, result.on_valid, problem.lone)
+        tables["valid"] = compare(problem, _valid_source(study), problem.valid, result.on_valid, problem.lone)
+        tables["valid"]["shared"] = study.valid.shared if study.valid else {}
     if study.test:
-        test = study.test[problem.view]
+        test, shared = study.test[problem.view], study.test.shared
         on_test = {name: own.predict(test.x, threads) for name, own in result.classifiers.items()}
-        tables["test"] = compare(problem, "test rows, used for nothing else", test.labels, on_test)
+        source = "test rows" if shared else "test rows, used for nothing else"
+        tables["test"] = compare(problem, source, test, on_test) | {"shared": shared}
     return tables
+
+
+def _valid_source(study: Study) -> str:
+    rows = "validation rows" if study.valid else "held-out training rows"
+    rows += "" if study.times is None else ", the latest"
+    if study.settings.is_paper:
+        return f"{rows}, which chose the tree and so flatter it"
+    return rows if study.valid and study.valid.shared else f"{rows}, each predicted by a model made without it"

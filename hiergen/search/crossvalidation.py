@@ -10,13 +10,13 @@ from functools import partial
 import numpy as np
 
 from hiergen.arrays import Array
-from hiergen.learn import calibration
+from hiergen.learn import calibration, metrics
+from hiergen.learn.examples import Examples
 from hiergen.learn.learners import Learner
 from hiergen.learn.membership import Membership
 from hiergen.learn.softmax import log_softmax
 from hiergen.search.cache import digest
 from hiergen.search.evaluator import Evaluator
-from hiergen.search.study import Examples
 from hiergen.search.trials import Score, Trial
 from hiergen.tree.hierarchy import Hierarchy
 
@@ -27,9 +27,9 @@ _DIGITS = 7  # processors round differently beyond this
 class CrossValidationEvaluator(Evaluator):
     def __init__(self, examples: Examples, learner: Learner, threads: int) -> None:
         super().__init__(examples.labels.max() + 1, (examples, repr(learner)), threads)
-        self._labels = examples.labels
-        self._weights = calibration.row_weights(examples.labels)
-        self._trainer = learner.bind(examples.x, threads)
+        self._labels, self._groups = examples.labels, examples.groups
+        self._weights = calibration.row_weights(examples.labels, examples.groups)
+        self._trainer = learner.bind(examples.x, examples.groups, threads)
 
     def rows(self, tree: Hierarchy) -> tuple[Array, Array]:
         """For each row, its fitness, and whether greedy decoding gets it right."""
@@ -47,9 +47,9 @@ class CrossValidationEvaluator(Evaluator):
         shares = self._weights / max(self._weights.sum(), 1)
         fitness, is_right = self.rows(trial.tree)
         gains = fitness - self.rows(trial.rival)[0] if trial.rival else np.zeros(len(fitness))
-        variance = (shares**2 * (gains - (shares * gains).sum()) ** 2).sum()
-        # A handful of rows that agree say little about the variance, so add one row's worth of doubt.
-        noise = np.sqrt(variance + 1 / (np.count_nonzero(shares) or 1) ** 2)
+        # A handful of rows that agree say little about the variance, so it is raised by that of one more row.
+        variance = metrics.variance_of_mean(gains, shares, self._groups)
+        noise = np.sqrt(variance + 1 / (len(np.unique(self._groups[shares > 0])) or 1) ** 2)
         figures = ((shares * fitness).sum(), (shares * is_right).sum(), noise)
         return Score(*(round(float(figure), _DIGITS) for figure in figures))
 
@@ -59,7 +59,7 @@ class CrossValidationEvaluator(Evaluator):
         weights = self._weights[rows]
         verdicts = np.zeros(np.count_nonzero(weights), _VERDICT)
         if len(verdicts):
-            _, logits = calibration.calibrate(self._scores(keys, rows, targets), targets, weights)
+            _, logits = calibration.calibrate(self._scores(keys, rows, targets), targets, weights > 0)
             logits, truth = logits[weights > 0], targets[weights > 0]
             verdicts["row"] = rows[weights > 0]
             verdicts["log_probability"] = log_softmax(logits)[np.arange(len(truth)), truth]

@@ -7,15 +7,14 @@ from typing import TypeAlias
 import numpy as np
 
 from hiergen.arrays import Array
-from hiergen.learn import blending, calibration
 from hiergen.learn.binary import BinarySolver
+from hiergen.learn.blending import Chooser
 from hiergen.learn.ensemble import Ensemble
 from hiergen.learn.growing import Grower
 from hiergen.learn.voting import MOST_CHILDREN, VotingTree
 from hiergen.search.evolution import Member
 from hiergen.search.problem import Problem
 from hiergen.search.seeds import CLUSTERINGS
-from hiergen.search.study import UNSEEN
 from hiergen.tree.hierarchy import Hierarchy
 
 Classifier: TypeAlias = Ensemble | VotingTree
@@ -46,70 +45,55 @@ def voting_final(problem: Problem, winner: Member, threads: int) -> Result:
 
 
 class Final:
-    """Chooses on rows that the search never saw, then trains on all rows."""
+    """Chooses on rows that no tree was trained on, then trains on all rows."""
 
     def __init__(self, problem: Problem, threads: int) -> None:
         self._problem, self._study, self._threads = problem, problem.study, threads
-        self._valid = problem.valid
         self._rivals = _rivals(problem, problem.study.affordable)
-        self._grower = Grower(problem.learner, problem.train.x, problem.train.labels, threads)
 
     def among(self, finalists: list[Member]) -> Result:
-        winner, blend, size_weight, on_valid = finalists[0], {finalists[0].tree: 1.0}, 0.0, {}
-        if len(self._valid):
-            tables = self._judged([member.tree for member in finalists])
-            winner = min(finalists, key=lambda member: self._brier(tables[member.tree]))
-            blend, size_weight, blended = self._blended(tables, winner.tree)
-            on_valid = {name: tables[tree].argmax(axis=1) for name, tree in self._singles(winner).items()}
-            on_valid["model"] = blended.argmax(axis=1)
-        model = self.grower.ensemble([*blend], [*blend.values()], size_weight, self._study.settings.beam)
-        others = self._singles(winner) if self._study.test else {}
-        ensembles: dict[str, Classifier] = {name: self.grower.ensemble([tree]) for name, tree in others.items()}
+        winner, blend, size_weight, on_valid = self._choose(finalists)
+        beam = self._study.settings.beam
+        model = self.grower.ensemble([*blend], [*blend.values()], size_weight, beam)
+        others = {"evolved": winner.tree} | self._rivals if self._study.test else {}
+        ensembles: dict[str, Classifier] = {
+            name: self.grower.ensemble([tree], beam=beam) for name, tree in others.items()
+        }
         return Result(winner, blend, {"model": model} | ensembles, on_valid)
 
     @cached_property
     def grower(self) -> Grower:
-        """For the final fit, which takes in the validation rows."""
-        if not self._study.valid:
-            return self._grower
-        rows = self._problem.train.joined(self._valid.of_known_classes())
-        return Grower(self._problem.learner, rows.x, rows.labels, self._threads)
+        """For the final fit, which takes in the held-out or validation rows."""
+        train = self._problem.train
+        rows = train.joined(self._problem.valid.of_known_classes()) if self._study.valid else train
+        return Grower(self._problem.learner, rows, self._threads)
 
-    def _singles(self, winner: Member) -> dict[str, Hierarchy]:
-        return {"evolved": winner.tree} | self._rivals
+    def _choose(self, finalists: list[Member]) -> tuple[Member, Blend, float, dict[str, Array]]:
+        """The winner, the model's trees, its weight for class size, and each contestant's predictions."""
+        seen, valid = self._problem.seen, self._problem.valid
+        if not len(valid):
+            return finalists[0], {finalists[0].tree: 1.0}, 0.0, {}
+        leaders = {member.tree: member for member in finalists}
+        trees = list(dict.fromkeys([*leaders, *self._rivals.values(), *self._company]))
+        beam = self._study.settings.beam
+        tables = Grower(self._problem.learner, seen, self._threads).log_probabilities(trees, valid.x, beam)
+        on_valid = {name: tables[trees.index(tree)].argmax(axis=1) for name, tree in self._rivals.items()}
+        # Holding rows out makes their own classes smaller, so class size would mark their answers.
+        log_sizes = np.log(np.bincount(seen.labels)) * bool(self._study.valid)
+        chooser = Chooser(tables, len(leaders), log_sizes, valid.labels, self._may_blend)
+        (winner, weights), on_valid["evolved"], on_valid["model"] = chooser.cross_fit(valid.groups, self._threads)
+        blend = {tree: weight for tree, weight in zip(trees, weights[:-1].tolist(), strict=True) if weight}
+        return leaders[trees[winner]], blend, float(weights[-1]), on_valid
 
-    def _judged(self, finalists: list[Hierarchy]) -> dict[Hierarchy, Array]:
-        """Log-probabilities for the held-out rows. More clusterings make a better blend while rows are few."""
-        company = [seed.tree for seed in self._problem.seeds if seed.origin in CLUSTERINGS]
-        company *= len(self._study.train) <= _FEW_ROWS and self._may_blend
-        trees = list(dict.fromkeys([*finalists, *self._rivals.values(), *company]))
-        rows = None if self._study.valid else self._problem.held_out
-        return dict(zip(trees, self._grower.judge(trees, self._valid.x, rows), strict=True))
-
-    def _blended(self, tables: dict[Hierarchy, Array], single: Hierarchy) -> tuple[Blend, float, Array]:
-        """The better of a blend and the single tree, its weight for class size, and its log-probabilities."""
-        if self._may_blend:
-            truth = self._valid.labels
-            sizes = np.tile(np.bincount(self._study.train.labels).astype(np.float32), (len(truth), 1))
-            sizes[np.arange(len(truth)), truth] -= not self._study.valid
-            weights, blended = blending.blend([*tables.values()], np.log(sizes), truth, self._row_weights)
-            if self._brier(blended) < self._brier(tables[single]):
-                *own, size_weight = weights.tolist()
-                return {tree: w for tree, w in zip(tables, own, strict=True) if w}, size_weight, blended
-        return {single: 1.0}, 0.0, tables[single]
-
-    def _brier(self, table: Array) -> float:
-        return blending.brier(table, self._valid.labels, self._row_weights)
+    @property
+    def _company(self) -> list[Hierarchy]:
+        """More clusterings make a better blend while rows are few."""
+        is_welcome = len(self._study.train) <= _FEW_ROWS and self._may_blend
+        return [seed.tree for seed in self._problem.seeds if seed.origin in CLUSTERINGS and is_welcome]
 
     @property
     def _may_blend(self) -> bool:
         return not (self._study.settings.single_tree or self._study.settings.beam)
-
-    @cached_property
-    def _row_weights(self) -> Array:
-        if self._study.valid:
-            return (self._valid.labels != UNSEEN).astype(float)
-        return calibration.row_weights(self._study.train.labels)[self._problem.held_out]
 
 
 def _rivals(problem: Problem, most_children: int) -> dict[str, Hierarchy]:

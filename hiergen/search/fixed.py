@@ -30,7 +30,7 @@ def fit(study: Study, threads: int) -> tuple[str, Classifier]:
         tree = clustering.divide(
             study.classes, clustering.centroid_cosines(train), clustering.agglomerate, study.widest
         )
-    return view, Grower(learner, train.x, train.labels, threads).ensemble([tree], beam=study.settings.beam)
+    return view, Grower(learner, train, threads).ensemble([tree], beam=study.settings.beam)
 
 
 def count_correct(study: Study, trees: Sequence[Hierarchy], threads: int, done: Callable[[], object]) -> list[int]:
@@ -42,7 +42,7 @@ def count_correct(study: Study, trees: Sequence[Hierarchy], threads: int, done: 
     if isinstance(learner, LibSvm):
         scores = ValidationEvaluator(train, valid, learner.options, threads).score([Trial(t) for t in trees], done=done)
         return [round((score.fitness or 0) * len(valid)) for score in scores]
-    grower, counts = Grower(learner, train.x, train.labels, threads), []
+    grower, counts = Grower(learner, train, threads), []
     for tree in trees:
         counts.append(int((grower.ensemble([tree]).predict(valid.x, threads) == valid.labels).sum()))
         done()

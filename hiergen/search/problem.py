@@ -9,6 +9,7 @@ from hiergen.archive import stored
 from hiergen.arrays import Array, Matrix
 from hiergen.errors import InputError
 from hiergen.learn.binary import BinarySolver
+from hiergen.learn.examples import Examples
 from hiergen.learn.growing import Grower
 from hiergen.learn.learners import Learner, LibSvm
 from hiergen.learn.sampling import hold_out, sample_rows
@@ -20,7 +21,7 @@ from hiergen.search.crossvalidation import CrossValidationEvaluator
 from hiergen.search.evaluator import Evaluator
 from hiergen.search.evolution import Evolution
 from hiergen.search.seeds import CLUSTERINGS, TAXONOMIES, Sower, random_seeds
-from hiergen.search.study import Examples, Study
+from hiergen.search.study import Study
 from hiergen.search.trials import Trial
 from hiergen.search.tuning import tune
 from hiergen.search.validation import ValidationEvaluator
@@ -54,6 +55,11 @@ class Problem:
     @property
     def valid(self) -> Examples:
         return self.study.valid[self.view] if self.study.valid else self.train.take(self.held_out)
+
+    @property
+    def seen(self) -> Examples:
+        """The training rows that are not held out."""
+        return self.train.take(np.delete(np.arange(len(self.study.train)), self.held_out))
 
     @property
     def svm(self) -> SvmOptions:
@@ -96,8 +102,7 @@ def prepare(study: Study, threads: int) -> Problem:
         cosines = clustering.confusion_cosines(beliefs, truth) if study.affordable >= len(study.classes) else None
     if study.given and study.settings.method == "guided" and len(study.classes) <= _MOST_REGROUPED:
         problem = replace(problem, likeness=cosines)
-    seen = problem.train.take(np.delete(np.arange(len(study.train)), problem.held_out))
-    sower = Sower(study, seen, cosines)
+    sower = Sower(study, problem.seen, cosines)
     seeds = [seed for own in each(sower.sow, names, threads) for seed in own]
     if "random" in names:
         seeds += random_seeds(study, max((study.settings.population or genetic.POPULATION) - len(seeds), 1))
@@ -110,7 +115,7 @@ def choose_learner(study: Study, threads: int) -> Problem:
     settings, labels = study.settings, study.train.labels
     rng = np.random.default_rng(settings.seed)
     count = 0 if study.valid else min(round(_HELD_OUT_SHARE * len(labels) + 0.5), _MOST_HELD_OUT)
-    held_out, lone = hold_out(labels, count, rng)
+    held_out, lone = hold_out(labels, study.train.groups, count, rng, study.times)
     if settings.is_paper and not (study.valid or len(held_out)):
         raise InputError("too few classes have a second row to validate on; give --valid")
     seen = np.delete(np.arange(len(labels)), held_out)
@@ -155,5 +160,4 @@ def _flat_guesses(problem: Problem, threads: int) -> tuple[Array, Array]:
         valid = problem.valid.of_known_classes()
         voter = VotingTree.train(flat, BinarySolver(sample.x, problem.svm, threads), sample.x, sample.labels, threads)
         return valid.labels, np.eye(count)[voter.predict(valid.x, threads)]
-    grower = Grower(problem.learner, sample.x, sample.labels, threads)
-    return sample.labels, np.exp(grower.judge([flat], sample.x, np.arange(len(sample)))[0])
+    return sample.labels, np.exp(Grower(problem.learner, sample, threads).out_of_fold(flat))

@@ -6,8 +6,9 @@ from functools import cached_property
 from random import Random
 
 from hiergen.arrays import Array
+from hiergen.learn.examples import Examples
 from hiergen.search import clustering
-from hiergen.search.study import Examples, Study
+from hiergen.search.study import Study
 from hiergen.search.trials import Trial
 from hiergen.tree.edits import Edit, apply
 from hiergen.tree.hierarchy import Hierarchy

@@ -1,20 +1,19 @@
 """What a search is given."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from math import ceil, sqrt
 from typing import Any, Self
 
 import numpy as np
-from scipy import sparse
 
 from hiergen.archive import stored
 from hiergen.arrays import Array, Matrix
 from hiergen.errors import InputError
+from hiergen.learn.examples import Examples
 from hiergen.search.settings import Settings
 from hiergen.tree.hierarchy import Hierarchy
 from hiergen.tree.limits import Limits
 
-UNSEEN = -1  # the label of a row whose class has no training row
 MOST_CLASSES = 20_000
 MOST_ROWS = 5_000_000
 
@@ -26,38 +25,26 @@ _BYTES_A_ROW = 4_000
 
 @stored
 @dataclass(frozen=True)
-class Examples:
-    x: Matrix
-    labels: Array
-
-    def __len__(self) -> int:
-        return len(self.labels)
-
-    def take(self, rows: Array) -> Self:
-        return type(self)(self.x[rows], self.labels[rows])
-
-    def of_known_classes(self) -> Self:
-        return self.take(np.flatnonzero(self.labels != UNSEEN))
-
-    def joined(self, other: Self) -> Self:
-        both = [self.x, other.x]
-        x = sparse.vstack(both, format="csr") if sparse.issparse(self.x) else np.vstack(both)
-        return type(self)(x, np.append(self.labels, other.labels))
-
-
-@stored
-@dataclass(frozen=True)
 class Rows:
     """Labelled rows, as one feature matrix for each way of making features that the search may choose."""
 
     views: dict[str, Matrix]
     labels: Array
+    groups: Any = None  # as in Examples, numbered alike in the training, validation and test rows
+    duplicates: int = 0  # rows that copy an earlier one of these
+    shared: dict[str, int] = field(
+        default_factory=dict
+    )  # rows with a copy, or their group, among "training" or "validation" rows
+
+    def __post_init__(self) -> None:
+        if self.groups is None:
+            object.__setattr__(self, "groups", np.arange(len(self.labels)))
 
     def __len__(self) -> int:
         return len(self.labels)
 
     def __getitem__(self, view: str) -> Examples:
-        return Examples(self.views[view], self.labels)
+        return Examples(self.views[view], self.labels, self.groups)
 
 
 @stored
@@ -72,6 +59,7 @@ class Study:
     pins: tuple[tuple[int, ...], ...] = ()  # the tokens of each subtree of `given` that must stay as it is
     width: int | None = None  # the largest feature index in the training file, if not the number of columns
     estimator: Any = None  # a scikit-learn classifier to use at every node
+    times: Array | None = None  # the rank of each training row, if the latest are to be held out
 
     @property
     def limits(self) -> Limits:
@@ -93,7 +81,7 @@ class Study:
 
     def only(self, view: str) -> Self:
         parts = {"train": self.train, "valid": self.valid, "test": self.test}
-        kept: dict[str, Any] = {part: Rows({view: own.views[view]}, own.labels) for part, own in parts.items() if own}
+        kept: dict[str, Any] = {part: replace(own, views={view: own.views[view]}) for part, own in parts.items() if own}
         return replace(self, **kept)
 
     def check(self) -> None:

@@ -7,6 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from hiergen.arrays import Array, Matrix
+from hiergen.learn.examples import Examples
 from hiergen.learn.kernels import Kernel, squared_norms
 from hiergen.learn.learners import GRAM_ROWS, Learner, LibSvm, ScikitLearn, SquaredHinge
 from hiergen.learn.sampling import sample_classes
@@ -15,7 +16,7 @@ from hiergen.parallel import each
 from hiergen.search.clustering import agglomerate, centroid_cosines, divide
 from hiergen.search.crossvalidation import CrossValidationEvaluator
 from hiergen.search.settings import Settings
-from hiergen.search.study import Examples, Study
+from hiergen.search.study import Study
 from hiergen.search.trials import Trial
 from hiergen.tree.hierarchy import Hierarchy
 from hiergen.tree.notation import CLOSE, OPEN
@@ -38,7 +39,7 @@ def tune(study: Study, rows: Array, threads: int) -> tuple[str, Learner]:
     train, settings, named = study.train, study.settings, _named_learner(study)
     rows = rows[sample_classes(train.labels[rows], _CLASSES, _ROWS, np.random.default_rng(settings.seed))]
     classes, labels = np.unique(train.labels[rows], return_inverse=True)
-    samples = {view: Examples(x[rows], labels) for view, x in train.views.items()}
+    samples = {view: Examples(x[rows], labels, train.groups[rows]) for view, x in train.views.items()}
     trials = cache(lambda: [*map(Trial, _trees(study, classes, next(iter(samples.values()))))])
 
     def learner(point: _Point) -> Learner:

@@ -7,6 +7,7 @@ import numpy as np
 
 from hiergen.arrays import Array
 from hiergen.learn.binary import KERNEL_BUDGET, BinarySolver, Solutions, pairs_of
+from hiergen.learn.examples import Examples
 from hiergen.learn.kernels import Basis, Lines
 from hiergen.learn.membership import Membership
 from hiergen.learn.svm_options import SvmOptions
@@ -14,7 +15,6 @@ from hiergen.learn.voting import BATCH, check_width, elect, vote
 from hiergen.parallel import in_chunks
 from hiergen.search.cache import pair_keys
 from hiergen.search.evaluator import Evaluator
-from hiergen.search.study import Examples
 from hiergen.search.trials import Score, Trial
 from hiergen.tree.hierarchy import Hierarchy
 

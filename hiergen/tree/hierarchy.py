@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Self
 
 from hiergen.archive import stored
+from hiergen.checks import require
 from hiergen.errors import InputError
 from hiergen.tree import notation
 from hiergen.tree.notation import CLOSE, OPEN
@@ -75,6 +76,11 @@ class Hierarchy:
                     pending.append(-len(children[node]))
                 pending.extend(reversed(children[node]))
         return cls(tuple(canonical), tuple(classes))
+
+    def check_stored(self) -> None:
+        require(all(node < parent <= self.root for node, parent in enumerate(self.parents[:-1])))
+        require(self.parents[-1] == NO_PARENT and len(set(self.classes)) == len(self.classes) > 1)
+        require(self == self.from_parents(self.parents, self.classes))
 
     @property
     def root(self) -> int:

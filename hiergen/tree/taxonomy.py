@@ -9,6 +9,7 @@ from functools import cached_property
 from typing import Self
 
 from hiergen.archive import stored
+from hiergen.checks import require
 from hiergen.errors import InputError
 from hiergen.tree.hierarchy import NO_PARENT, Hierarchy
 
@@ -67,6 +68,10 @@ class Taxonomy:
             names.append(title if parent == NO_PARENT else names[parent] + separator + title)
         return cls(_unique(names), tuple(parent for parent, _ in index), tuple(title for _, title in index))
 
+    def check_stored(self) -> None:
+        require(len(self.index) == len(self.names) == len(self.parents) == len(self.titles))
+        require(all(NO_PARENT <= parent < node for node, parent in enumerate(self.parents)))
+
     @cached_property
     def index(self) -> dict[str, int]:
         return {name: node for node, name in enumerate(self.names)}
@@ -97,7 +102,7 @@ class Taxonomy:
         steps = _steps(label)
         namesakes = self._by_last_step.get(steps[-1], [])
         found = [node for node in namesakes if self.titles[node] == label] or [
-            node for node in namesakes if self._steps_to(node)[-len(steps) :] == steps
+            node for node in namesakes if self._ends_with(node, steps)
         ]
         if len(found) > 1:
             one, other = (self.names[node] for node in found[:2])
@@ -123,8 +128,12 @@ class Taxonomy:
                 names.append(self.titles[node] if uses[self.titles[node]] == 1 else self.names[node])
         return type(self)(_unique(names), tuple(parents), self.titles[start:])
 
-    def _steps_to(self, node: int) -> list[str]:
-        return [step for above in self.path(node) for step in _steps(self.titles[above])]
+    def _ends_with(self, node: int, steps: list[str]) -> bool:
+        """A title counts whole or not at all: "IP" is not the end of "TCP/IP"."""
+        ending: list[str] = []
+        while len(ending) < len(steps) and node != NO_PARENT:
+            ending, node = _steps(self.titles[node]) + ending, self.parents[node]
+        return ending == steps
 
     @cached_property
     def _by_last_step(self) -> dict[str, list[int]]:
@@ -138,6 +147,18 @@ def path_separator(labels: Sequence[str]) -> str | None:
     """The separator that occurs in the most labels, if any does."""
     counts = {mark: sum(mark in label for label in labels) for mark in PATH_SEPARATORS}
     return max(counts, key=counts.__getitem__) if any(counts.values()) else None
+
+
+def shown_separator(labels: Sequence[str]) -> str | None:
+    """The separator that makes these distinct labels paths, if they show that it does by sharing first steps.
+
+    A slash or a bare ">" also occurs in names, such as "I/O error", so then most of the labels must share theirs.
+    """
+    if not (separator := path_separator(labels)):
+        return None
+    tops = Counter(label.split(separator)[0] for label in labels)
+    sharing = sum(count for count in tops.values() if count > 1)
+    return separator if sharing > (len(labels) / 2 if len(separator) == 1 else 0) else None
 
 
 def plain(name: str) -> str:

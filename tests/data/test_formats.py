@@ -19,7 +19,7 @@ def raw(train, test=None):
 def test_libsvm_in_all_its_dialects(write, name):
     text = "# about\n1 3:1 2:5\n+1 0:2 # note: 7:7\n\n2 qid:4 4294967296:3\n1, 2 3:1e0\t\n3\n 2:4\n"
     dataset = read_dataset(write(name, text))
-    assert dataset.labels == [("1",), ("+1",), ("2",), ("1", "2"), ("3",), ()]
+    assert dataset.labels == [("1",), ("1",), ("2",), ("1", "2"), ("3",), ()]
     assert raw(dataset)[:, :-1].tolist() == [
         [0, 5, 1, 0],
         [2, 0, 0, 0],

@@ -1,10 +1,13 @@
 import json
 
+import numpy as np
 import pandas as pd
 import pytest
 
+from hiergen import HSVM
 from hiergen.data import ReadOptions, read_dataset, read_like, read_taxonomy
 from hiergen.errors import InputError
+from hiergen.tree.taxonomy import Taxonomy
 
 AWKWARD = ["007", "7", "NA", "None", "9007199254740993", "a b", "(x)", 'say "hi"', "café", "<script>x</script>", "=1+1"]
 
@@ -98,3 +101,44 @@ def test_test_rows_may_have_new_labels(write):
     train = read_dataset(write("train.jsonl", jsonl(["a/x", "a/y"])))
     test = read_like(write("test.jsonl", jsonl(["a/x", "b/new"])), train.options, train.taxonomy)
     assert test.labels == [("a/x",), ("b/new",)]
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [
+        ["work @ home", *["late", "lost"] * 9],
+        ["work @ home", "work @ office", "late"],
+        ["I/O error", "I/O timeout", "A/B test", "N/A", "billing"],
+        ["Fire/Rescue Captain", "Fire/Rescue Lieutenant", "Bus Operator", "Librarian", "Fire", *"abc"],
+        ["TCP/IP", "IP", "DNS", "1", "1.0", "+1"],
+    ],
+)
+def test_a_label_is_split_only_if_the_file_shows_it(write, labels):
+    dataset = read_dataset(write("t.jsonl", jsonl(labels)))
+    assert (dataset.labels, dataset.taxonomy) == ([(label,) for label in labels], None)
+    assert read_like(write("later.jsonl", jsonl(labels[:1])), dataset.options, None).labels == [(labels[0],)]
+    x = np.repeat(np.eye(len(set(labels))), 3, axis=0)
+    assert HSVM().fit(x, np.repeat(sorted(set(labels)), 3)).classifier_.taxonomy.parents == (-1,) * len(set(labels))
+
+
+def test_options_and_the_taxonomy_say_what_the_file_does_not(write):
+    path = write("t.jsonl", jsonl(["a/x@b", "c", "d"]))
+    dataset = read_dataset(path, ReadOptions(joiner="@", path_separator="/"))
+    assert (dataset.labels[0], dataset.taxonomy.names) == (("a/x", "b"), ("a", "a/x", "b", "c", "d"))
+    for names, first in ((["a/x", "b", "c", "d"], ("a/x", "b")), (["a/x@b", "a/x", "b", "c", "d"], ("a/x@b",))):
+        assert read_dataset(path, taxonomy=Taxonomy.from_edges((None, name) for name in names)).labels[0] == first
+
+
+@pytest.mark.parametrize(
+    ("labels", "message"), [(["TCP/IP", "IP"], "'IP' is not in"), (["1", "1.0"], "'1' and '1.0' both mean")]
+)
+def test_two_labels_never_merge(write, labels, message):
+    taxonomy = read_taxonomy(write("tree.csv", "parent,child\nnet,TCP/IP\nnet,1\n"))
+    with pytest.raises(InputError, match=message):
+        read_dataset(write("t.jsonl", jsonl(labels)), taxonomy=taxonomy)
+
+
+def test_libsvm_labels_are_numbers_in_every_file(write):
+    train = read_dataset(write("train.svm", "+1 1:1\n1.0 1:2\n-1 2:1\n9007199254740993 1:1\n9007199254740992 1:1\n"))
+    assert [label for (label,) in train.labels] == ["+1", "+1", "-1", "9007199254740993", "9007199254740992"]
+    assert read_like(write("test.svm", "1 1:1\n-1.0 2:1\n"), train.options, None).labels == [("+1",), ("-1",)]

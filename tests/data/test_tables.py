@@ -155,7 +155,10 @@ def test_a_doubtful_number_is_read_as_in_training(write):
 def test_json_rows_may_leave_a_key_out(write):
     train = read_dataset(write("train.jsonl", '{"x": 1, "y": 4, "label": "a"}\n{"x": 2, "label": "b"}'))
     features = fit_features(train, "raw")
-    assert features.transform(*read_chunks(write("new.jsonl", '{"x": 7}'), train.options)).tolist() == [[7, 4]]
+    chunks = read_chunks(write("new.jsonl", '{"x": 7}\n' * 5000 + '{"y": 1}'), train.options)
+    assert np.vstack(list(map(features.transform, chunks)))[-2:].tolist() == [[7, 4], [1.5, 1]]
+    with pytest.raises(InputError, match="has no column 'y'"):
+        features.transform(*read_chunks(write("new.jsonl", '{"x": 7}'), train.options))
     with pytest.raises(InputError, match="has no column 'x'"):
         features.transform(*read_chunks(write("new.jsonl", '{"z": 7}'), train.options))
 
@@ -204,8 +207,8 @@ def test_each_column_gets_its_role(tmp_path):
         "serial": ("left out, as row ids", random.permutation(200) + 5000),
         "TicketID": ("left out, as row ids", random.choice(10**9, 200)),
         "reference": ("left out, as row ids", [f"T-{number:x}9" for number in random.choice(10**9, 200)]),
-        "team": ("left out, as another level of the label", [f"team {label // 2}" for label in labels]),
-        "detail": (
+        "domain": ("left out, as another level of the label", [f"team {label // 2}" for label in labels]),
+        "sublabel": (
             "left out, as another level of the label",
             [f"{label}{random.choice(words[:2])}" for label in labels],
         ),
@@ -218,5 +221,5 @@ def test_each_column_gets_its_role(tmp_path):
     assert features.roles == {name: role for name, (role, _) in columns.items()}
     assert "left out, as row ids: serial, TicketID, reference" in features.describe()
     assert features.width == len(words) + 50 + 2 + 2 + 2
-    told = read_dataset(tmp_path / "t.csv", ReadOptions(categorical=("team",), ignore=("amount",)))
-    assert fit_features(told, "words").roles.items() >= {"team": "categories", "amount": "ignored"}.items()
+    told = read_dataset(tmp_path / "t.csv", ReadOptions(categorical=("domain",), ignore=("amount",)))
+    assert fit_features(told, "words").roles.items() >= {"domain": "categories", "amount": "ignored"}.items()

@@ -4,12 +4,14 @@ from scipy import sparse
 from sklearn.svm import SVC, LinearSVC
 
 from hiergen import archive
+from hiergen.learn.examples import Examples
 from hiergen.learn.linear import LinearSolver
 from hiergen.learn.multilabel import svm
 from hiergen.learn.multilabel.calibration import platt_slopes, pooled_platt
 from hiergen.learn.multilabel.classifier import MultilabelClassifier
-from hiergen.learn.multilabel.evaluation import evaluate
+from hiergen.learn.multilabel.evaluation import evaluate, multilabel_figures
 from hiergen.learn.multilabel.forest import Forest
+from hiergen.learn.multilabel.synthetic import generate
 from hiergen.learn.multilabel.training import METHODS, Options, train, train_encoded
 from hiergen.learn.svm_options import SvmOptions
 from hiergen.tree.taxonomy import Taxonomy
@@ -55,7 +57,11 @@ def test_calibration_recovers_the_true_sigmoid():
 
 def test_held_out_margins_know_nothing_of_their_own_rows(sample):
     noise = np.random.default_rng(0).standard_normal((500, 300))
-    roots = svm.NodeSvms(sample.forest, noise, sample.labels, SvmOptions(cost=0.01), 1).cross_validate(0)[0]
+    roots = (
+        svm.NodeSvms(sample.forest, Examples(noise, sample.labels), SvmOptions(cost=0.01), 1)
+        .cross_validate(0)
+        .families[0]
+    )
     assert ((roots.margins > 0) == roots.labels).mean() < 0.6
 
 
@@ -105,3 +111,22 @@ def test_an_unknown_label_is_an_error_at_its_own_depth():
     _, classifier = train([x], labels, Taxonomy(("a", "b"), (-1, -1)), Options("hsvm"))
     figures = evaluate(classifier, np.eye(2), [("a/new",), ("b",)])
     assert (figures["h_loss_by_depth"], figures["unknown_labels"]) == ([0, 0.5], ["a/new"])
+
+
+def test_copies_do_not_make_the_probabilities_overconfident(sample):
+    noise, rows = np.random.default_rng(0).standard_normal((700, 300)), np.arange(1000) % 500
+    options = Options("bsvm", "linear", 0.1)
+    _, classifier = train_encoded(sample.forest, [noise[rows]], sample.labels[rows], options, groups=rows)
+    assert classifier.probabilities(noise[500:])[:, 0].std() < 0.1
+
+
+def test_the_default_decodes_for_f1_and_unit_costs_for_h_loss():
+    forest, x, labels, _ = generate("synth2", 4000, 6)
+
+    def figures(**options):
+        _, classifier = train_encoded(forest, [x[:1000]], labels[:1000], Options(kernel="linear", cost=1, **options))
+        return multilabel_figures(forest, labels[1000:], classifier.multilabels(x[1000:]))
+
+    default, unit, hsvm = figures(), figures(costs="unit"), figures(method="hsvm")
+    assert default["f1"] > hsvm["f1"] > unit["f1"]
+    assert unit["h_loss"] < hsvm["h_loss"]

@@ -99,3 +99,14 @@ def test_jobs_run_in_the_worker_image(search, expected, run, tmp_path, lacking):
     hiergen("evolve", *search, "--out", run, "--backend", "condor", "--site", site)
     assert result_of(run) == expected
     assert all("/opt/hiergen/bin/python3" in stage.text(job, "out") for stage, job in jobs_of(run))
+
+
+def test_a_dag_replaces_a_finished_run(search, expected, run):
+    hiergen("evolve", *search, "--out", run, "--seed", "5")
+    old = result_of(run)
+    hiergen("evolve", *search, "--out", run, "--backend", "dagman", "--batch", "50", "--overwrite")
+    assert result_of(run) == old != expected
+    launch.wait(run)
+    assert result_of(run) == expected
+    assert hiergen("status", run).startswith("Finished.")
+    assert "conclude" in hiergen("logs", run)

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 from scipy import sparse
 
+from hiergen.learn.examples import UNSEEN, Examples
 from hiergen.report.naming import name_nodes
 from hiergen.search.audit import misfits, tally
-from hiergen.search.study import UNSEEN, Examples
 from hiergen.tree.hierarchy import Hierarchy
 from hiergen.tree.taxonomy import Taxonomy
 
@@ -46,13 +46,15 @@ def test_groups_are_named_by_category_and_by_words():
     )
     tree = Hierarchy.parse("(a b) (c f) (d e)")
     counts = [[1, 1, 0], [1, 1, 0], [1, 0, 1], [1, 0, 0], [1, 0, 0], [1, 0, 1]]
-    train = Examples(sparse.csr_array(counts, dtype=float), np.arange(6))
+    train = Examples(sparse.csr_array(counts * 5, dtype=float), np.arange(30) % 6)
     assert name_nodes(tree, taxonomy, train, ["the", "sweet", "green"])[6:] == (
         "fruit: sweet",
         "green",
         "tools",
         "all classes",
     )
+    for few in (train.take(np.arange(24)), Examples(train.x, train.labels, train.labels)):
+        assert name_nodes(tree, taxonomy, few, ["the", "sweet", "green"])[6:8] == ("fruit: a, b", "c, f")
     assert name_nodes(tree, None)[6:9] == ("a, b", "c, f", "d, e")
 
 

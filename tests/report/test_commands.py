@@ -3,14 +3,16 @@ import io
 import json
 import re
 
+import pandas as pd
 import pytest
 
 from hiergen.errors import InputError
 from hiergen.model import Model
+from hiergen.spreadsheet import as_text, as_typed
 
 
 def table(text):
-    return list(csv.DictReader(io.StringIO(text)))
+    return [{name: as_typed(cell) for name, cell in row.items()} for row in csv.DictReader(io.StringIO(text))]
 
 
 def test_predict_and_evaluate_agree_with_the_run(hiergen, files):
@@ -52,15 +54,59 @@ def test_an_unsure_prediction_stops_at_a_category(hiergen, files, tmp_path):
         assert table(hiergen("predict", files.run, path, "--min-confidence", least)) == [{"label": label}]
 
 
-def test_output_for_a_spreadsheet_has_no_formula(hiergen, files):
-    labels = {row["label"] for row in table(hiergen("predict", files.run, files.test, "--spreadsheet"))}
-    assert "'=1+1" in labels
-    assert "=1+1" not in labels
+def test_csv_has_no_formula_unless_asked(hiergen, files):
+    assert "'=1+1" in hiergen("predict", files.run, files.test).splitlines()
+    assert "=1+1" in hiergen("predict", files.run, files.test, "--no-spreadsheet").splitlines()
+
+
+@pytest.mark.parametrize("text", ["=1+1", " =A1", "+cmd", "-2+3", "@SUM(A1)", "\t1", "-1\n=2"])
+def test_formulas_become_text(text):
+    assert (as_text(text), as_typed(as_text(text))) == (f"'{text}", text)
+
+
+@pytest.mark.parametrize("text", ["-1", "+1", "-1.5e-07", "-0,5", "-3%", "a=b"])
+def test_numbers_and_words_stay(text):
+    assert as_text(text) == text
+
+
+@pytest.mark.parametrize("suffix", ["xlsx", "parquet", "jsonl"])
+def test_other_formats_keep_the_exact_text(hiergen, files, tmp_path, suffix):
+    expected, out = table(hiergen("predict", files.run, files.test, "--top", 1)), tmp_path / f"out.{suffix}"
+    for _ in range(2):
+        assert hiergen("predict", files.run, files.test, "--top", 1, "--out", out) == ""
+    found = {
+        "xlsx": lambda: pd.read_excel(out, dtype={"label": str}, keep_default_na=False),
+        "parquet": lambda: pd.read_parquet(out),
+        "jsonl": lambda: pd.read_json(out, lines=True, dtype=False),
+    }[suffix]()
+    assert found["label"].tolist() == [row["label"] for row in expected]
+    assert found["probability_1"].tolist() == pytest.approx([float(row["probability_1"]) for row in expected])
+
+
+def test_predict_replaces_only_predictions_and_keeps_their_mode(hiergen, files, tmp_path):
+    hiergen("predict", files.run, files.test, "--out", out := tmp_path / "out.csv")
+    out.chmod(0o600)
+    hiergen("predict", files.run, files.test, "--out", out, "--keep", "id")
+    assert (out.stat().st_mode & 0o777, out.read_text()[:9]) == (0o600, "id,label\n")
+    for mine in (files.train, files.test, files.taxonomy):
+        with pytest.raises(InputError, match="not a file of predictions"):
+            hiergen("predict", files.run, files.test, "--out", mine, "--keep", "id")
+
+
+def test_a_kept_column_is_never_overwritten(hiergen, files, tmp_path):
+    (path := tmp_path / "new.csv").write_text("text,label,path,input_label\nshippinga shiwa shiwb,old,/tmp,x\n")
+    keep = ["--keep", "label", "--keep", "path", "--keep", "input_label"]
+    (row,) = table(hiergen("predict", files.run, path, "--explain", *keep))
+    assert list(row.items())[:4] == [
+        ("input_input_label", "old"), ("input_path", "/tmp"), ("input_label", "x"), ("label", "late"),
+    ]  # fmt: skip
 
 
 def test_a_folder_is_predicted_file_by_file(hiergen, files, tmp_path):
     (tmp_path / "one.txt").write_text("shippinga shippingb shiwa shiwb")
-    assert hiergen("predict", files.run, tmp_path) == "file,label\none.txt,late\n"
+    (tmp_path / "more").mkdir()
+    (tmp_path / "more/two.txt").write_text("shippinga shippingb shixa shixb")
+    assert hiergen("predict", files.run, tmp_path) == "file,label\nmore/two.txt,lost\none.txt,late\n"
 
 
 def test_a_new_class_is_an_error_and_is_reported(hiergen, files, tmp_path):

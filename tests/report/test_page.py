@@ -74,12 +74,13 @@ def test_the_tree_folds_and_is_searched(visit, files):
     assert shown(page, "given") == ["all classes", "shipping", "café"]
 
 
-def test_a_tree_as_deep_as_its_1139_classes(visit, files, tmp_path):
+def test_a_tree_as_deep_as_its_1139_classes(visit, files, tmp_path, monkeypatch):
+    monkeypatch.delattr(Model, "check_stored")  # the tree is not the classifier's
     run = shutil.copytree(files.run, tmp_path / "run")
     tree = Hierarchy.parse("(" * 1138 + "c0 " + " ".join(f"c{leaf})" for leaf in range(1, 1139)))
     names = (*tree.classes, *(f"group {node}" for node in tree.inner_nodes))
     replace(Model.load(run), tree=tree, names=names).save(run / "model.npz")
-    write_page(run, Findings(tally(tree, np.arange(9), np.arange(9))), RunFolder(run).records, [])
+    write_page(run, "run", Findings(tally(tree, np.arange(9), np.arange(9))), RunFolder(run).records, [])
     page = visit(run)
     assert len(shown(page, "evolved")) < 50
     page.fill("#evolved input", "c0")

@@ -1,9 +1,11 @@
 """A run in a folder, on this machine."""
 
 import errno
+import itertools
 import json
 import shutil
 import subprocess
+from pathlib import Path
 
 import pytest
 from typer.testing import CliRunner
@@ -157,3 +159,100 @@ def test_old_tasks_go_but_logs_stay(run, monkeypatch):
         for name in ("0.task", "0-1.result", "0-1.out"):
             (stage / name).write_bytes(bytes(100))
     assert [len(list(run.rglob(f"*.{kind}"))) for kind in ("task", "result", "out")] == [3, 1, 12]
+
+
+def contents(folder):
+    return {path.relative_to(folder): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+@pytest.fixture
+def finished(search, run):
+    call(*search, "--out", run)
+    return run
+
+
+def test_a_dry_run_writes_only_its_own_folder(search, finished):
+    before = contents(finished)
+    call(*search, "--out", finished, "--seed", "1", "--overwrite", "--backend", "condor", "--dry-run")
+    assert {path: data for path, data in contents(finished).items() if path.parts[0] != "dry-run"} == before
+
+
+def test_a_run_can_follow_its_dry_run(search, expected, run):
+    call(*search, "--out", run, "--backend", "condor", "--dry-run")
+    call(*search, "--out", run)
+    assert result_of(run) == expected
+
+
+def test_a_replacement_that_cannot_finish_leaves_the_old_run(search, finished):
+    before = contents(finished)
+    with pytest.raises(HiergenError, match="infeasible"):
+        call(*search, "--out", finished, "--overwrite", "--svm", "-s 1 -n 0.99")
+    assert contents(finished) == before
+
+
+def test_the_old_run_goes_only_once_the_new_one_has_finished(search, finished, tmp_path, monkeypatch):
+    call(*search, "--out", tmp_path / "other", "--seed", "1")
+    (finished / "model.npz").chmod(0o600)
+    before = contents(finished)
+    stop_after(monkeypatch, "keep_checkpoint")
+    with pytest.raises(HiergenError, match="Continue with"):
+        call(*search, "--out", finished, "--seed", "1", "--overwrite")
+    assert contents(finished).items() >= before.items()
+    assert call("status", finished).startswith("Stopped: ")
+    call("resume", finished)
+    assert result_of(finished) == result_of(tmp_path / "other")
+    assert contents(finished).keys() == before.keys()
+    assert (finished / "model.npz").stat().st_mode & 0o777 == 0o600
+
+
+@pytest.mark.parametrize("moves", [0, 3])
+def test_taking_the_old_runs_place_can_be_cut_short(search, finished, tmp_path, monkeypatch, moves):
+    call(*search, "--out", tmp_path / "other", "--seed", "1")
+    original, count = Path.replace, itertools.count()
+
+    def replace(self, target):
+        if self.parent.name == "hiergen-next" and target.parent == finished and next(count) == moves:
+            raise OSError(errno.EIO, "Input/output error")
+        return original(self, target)
+
+    monkeypatch.setattr(Path, "replace", replace)
+    with pytest.raises(HiergenError):
+        call(*search, "--out", finished, "--seed", "1", "--overwrite")
+    call("resume", finished)
+    assert result_of(finished) == result_of(tmp_path / "other")
+    assert not (finished / "hiergen-next").exists()
+
+
+def test_a_leftover_lock_does_not_make_a_folder_a_run(search, run):
+    run.mkdir()
+    for name in (".hiergen.lock", "history.csv"):
+        (run / name).write_text("mine")
+    with pytest.raises(HiergenError, match="holds other files"):
+        call(*search, "--out", run, "--overwrite")
+    assert (run / "history.csv").read_text() == "mine"
+
+
+def test_the_owners_files_inside_a_run_stay(search, finished):
+    mine = [finished / name for name in ("audit.csv", "state/notes.txt", "jobs/mine.sub", "dry-run/mine", "dag/mine")]
+    for path in mine:
+        path.parent.mkdir(exist_ok=True)
+        path.write_text("mine")
+    call(*search, "--out", finished, "--seed", "1", "--overwrite")
+    assert [path.read_text() for path in mine] == ["mine"] * 5
+
+
+def test_a_result_never_replaces_the_owners_file(expected, stopped):
+    (stopped / "tree.txt").write_text("mine")
+    with pytest.raises(HiergenError, match=r"tree\.txt: was not made by this run"):
+        call("resume", stopped)
+    assert (stopped / "tree.txt").rename(stopped / "mine.txt").read_text() == "mine"
+    call("resume", stopped)
+    assert result_of(stopped) == expected
+
+
+@pytest.mark.parametrize("text", ['{"format": 1, "pre', "{}", "[]"])
+@pytest.mark.parametrize("command", ["report", "resume"])
+def test_a_torn_summary_is_named(finished, command, text):
+    (finished / "summary.json").write_text(text)
+    with pytest.raises(HiergenError, match=r"summary\.json: is damaged"):
+        call(command, finished)

@@ -10,12 +10,12 @@ from sklearn.preprocessing import normalize
 
 from hiergen.errors import InputError
 from hiergen.learn.binary import KERNEL_BUDGET, BinarySolver, pairs_of
+from hiergen.learn.examples import Examples
 from hiergen.learn.libsvm import LibSvmRows
 from hiergen.learn.smo import SharedKernel
 from hiergen.learn.svm_options import SvmOptions
 from hiergen.learn.voting import VotingTree
 from hiergen.search.cache import Cache, merge_memos
-from hiergen.search.study import Examples
 from hiergen.search.trials import Trial
 from hiergen.search.validation import ValidationEvaluator
 from hiergen.tree.operators import random_tree

@@ -178,3 +178,18 @@ def test_a_saved_search_continues_alike(tmp_path):
         assert archive.load(tmp_path / "search", Evolution).ask() == round
         evolution.tell(round, evaluator.score(round.trials))
     assert evolution.generation > 1
+
+
+def test_edits_that_gain_no_more_than_noise_are_not_kept():
+    rng = np.random.default_rng(0)
+    trials, evolution = asked(
+        study((rng.normal(size=(800, 10)), rng.integers(12, size=800)), SCRAMBLED, start=("given",))
+    )
+    assert sum(trial.edit is not None for trial in trials) > 50
+    assert [line.leader.tree for line in evolution.lines] == [line.founder.tree for line in evolution.lines]
+
+
+def test_the_blend_beats_the_best_single_tree():
+    outcome, _ = evolve(study(documents(40, 2400, words=2000, telling=0.15), generations=0))
+    assert len(outcome.summary["model"]) > 1
+    assert outcome.summary["test"]["accuracy"]["model"] > outcome.summary["test"]["accuracy"]["evolved"]

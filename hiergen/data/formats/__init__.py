@@ -2,7 +2,9 @@
 
 from typing import Any, NamedTuple
 
-from hiergen.arrays import Array
+from scipy import sparse
+
+from hiergen.arrays import Array, Matrix
 from hiergen.tree.taxonomy import Taxonomy
 
 BATCH_ROWS = 4096
@@ -13,3 +15,10 @@ class Batch(NamedTuple):
     labels: list[Any] | None  # cells, not yet interpreted
     places: Array | None = None  # as in a Dataset
     taxonomy: Taxonomy | None = None
+    label_columns: dict[str, list[Any]] | None = None  # a table's, as they stand
+
+
+def renumbered(rows: Matrix, shift: int) -> Matrix:
+    """Sparse rows with `shift` added to every feature id."""
+    shape = rows.shape[0], min(rows.shape[1] + shift, 2**63 - 1)
+    return sparse.csr_array((rows.data, rows.indices + shift, rows.indptr), shape)

@@ -9,7 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from hiergen.arrays import Matrix
-from hiergen.data.formats import BATCH_ROWS, Batch
+from hiergen.data.formats import BATCH_ROWS, Batch, renumbered
 from hiergen.data.options import ReadOptions
 from hiergen.data.streams import open_bytes, open_text, suffix
 from hiergen.errors import InputError
@@ -32,6 +32,7 @@ def read(path: Path, options: ReadOptions) -> Iterator[Batch]:
         if not np.isfinite(rows.data if sparse.issparse(rows) else rows).all():
             row = start + np.flatnonzero(~np.isfinite(rows.sum(axis=1)))[0] + 1
             raise InputError(f"{path}, row {row}: a feature is NaN or infinite")
+        rows = renumbered(rows, options.first_column) if sparse.issparse(rows) else rows
         yield Batch(rows, labels and labels[start : start + BATCH_ROWS])
 
 
@@ -50,7 +51,7 @@ def _load(path: Path, options: ReadOptions) -> tuple[Matrix, list[Any] | None]:
         if "format" not in arrays:
             return _only_matrix(path, list(arrays.values())), labels
         file.seek(0)
-        return _with_ids(sparse.csr_array(sparse.load_npz(file), dtype=float)), labels
+        return _checked(sparse.csr_array(sparse.load_npz(file), dtype=float)), labels
 
 
 def _cells(labels: Any) -> list[Any]:
@@ -64,8 +65,7 @@ def _only_matrix(path: Path, arrays: list[Any]) -> Matrix:
     return matrices[0] if matrices[0].dtype.kind == "f" else matrices[0].astype(np.float32)
 
 
-def _with_ids(matrix: Matrix) -> Matrix:
-    """Number the columns from 1, as LIBSVM does."""
+def _checked(matrix: Matrix) -> Matrix:
     matrix.check_format(full_check=True)
     matrix.sum_duplicates()
-    return sparse.csr_array((matrix.data, matrix.indices + 1, matrix.indptr), (matrix.shape[0], matrix.shape[1] + 1))
+    return matrix

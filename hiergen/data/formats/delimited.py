@@ -23,12 +23,14 @@ csv.field_size_limit(2**31 - 1)
 def read(path: Path, options: ReadOptions) -> Iterator[Batch]:
     with open_text(path, options.encoding) as file:
         head = list(islice(file, tables.HEAD_ROWS))
+        tables.check_width(path, min(max(map(line.count, SEPARATORS)) for line in head) + 1 if head else 0)
         separator = options.separator or max(SEPARATORS, key=lambda mark: _best_header(head, mark, options))
         dialect: dict[str, Any] = {"delimiter": separator, "quotechar": '"' if options.quotes else None}
         (line, header), _ = tables.find_header(_leniently(head, **dialect), options)
+        names = tables.column_names(path, header)
         lines = chain(head[line:], file)
         while block := list(islice(lines, tables.batch_rows(len(header)))):
-            if batch := _plain_block(path, block, header, separator, options):
+            if batch := _plain_block(path, block, header, names, separator, options):
                 yield batch._replace(places=line + 1 + np.arange(len(block)))
                 line += len(block)
             else:
@@ -49,12 +51,13 @@ def rows(path: Path, lines: Iterable[str], first: int = 1, **dialect: Any) -> It
         ) from error
 
 
-def _plain_block(path: Path, lines: list[str], header: list[str], separator: str, options: ReadOptions) -> Batch | None:
+def _plain_block(
+    path: Path, lines: list[str], header: list[str], names: list[str], separator: str, options: ReadOptions
+) -> Batch | None:
     """Lines with no quoting and nothing to skip or report, split by Arrow, which is several times faster."""
     text, filler = "".join(lines), f"{separator} \t\n"
     if '"' in text or separator.join(header) in text or not all(line.strip(filler) for line in lines):
         return None
-    names = tables.column_names(path, header)
     try:
         table = arrow_csv.read_csv(
             pa.BufferReader(text.encode()),

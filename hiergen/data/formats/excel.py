@@ -23,7 +23,12 @@ def read(path: Path, options: ReadOptions) -> Iterator[Batch]:
         name = options.sheet or max(sheets, key=lambda name: _expected_names(sheets[name], options))
         rows = enumerate(_grid(sheets[name]), 1)
         (_, header), below = tables.find_header(rows, options)
-        yield from tables.from_rows(path, header, chain(below, rows), options)
+        yield from tables.from_rows(path, header, _unpadded(chain(below, rows)), options)
+
+
+def _unpadded(rows: Iterator[tables.Row]) -> Iterator[tables.Row]:
+    """A blank row gets two cells, since a table of one column would take a lone blank cell for a record."""
+    return ((line, cells if any(cells) else ["", ""]) for line, cells in rows)
 
 
 def first_sheet(path: Path) -> list[list[str]]:
@@ -52,7 +57,7 @@ def _grid(sheet: Any) -> Iterator[list[str]]:
     width = 0
     for row in sheet.iter_rows(values_only=True):
         width = max(width, len(row))
-        yield [*map(as_cell, row), *[""] * (width - len(row))] if row else []
+        yield [*map(as_cell, row), *[""] * (width - len(row))]
 
 
 def _expected_names(sheet: Any, options: ReadOptions) -> int:

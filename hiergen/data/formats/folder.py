@@ -17,8 +17,8 @@ _CLUTTER = (".", "__MACOSX", "Thumbs.db", "desktop.ini")
 def read(path: Path, options: ReadOptions) -> Iterator[Batch]:
     files = sorted(file.relative_to(path) for file in path.rglob("*") if file.is_file())
     files = [file for file in files if not any(part.startswith(_CLUTTER) for part in file.parts)]
-    filed = [file for file in files if len(file.parts) > 1]  # beside class folders, a file is only a note
-    for batch in batches(filed or files, BATCH_ROWS):
+    filed = [file for file in files if len(file.parts) > 1]  # beside class folders, a file has no label to learn
+    for batch in batches(files if options.every_record else filed or files, BATCH_ROWS):
         texts = pa.array([_text(path / file, options) for file in batch], pa.string())
         labels = [Levels(file.parts[:-1]) for file in batch]
         yield Batch(pa.table({"text": texts}), labels, np.array([file.as_posix() for file in batch]))

@@ -1,8 +1,10 @@
 """JSON Lines, or one JSON array of objects."""
 
 import json
-from collections.abc import Iterator
+import re
+from collections.abc import Callable, Iterator
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -10,33 +12,48 @@ import numpy as np
 import pyarrow as pa
 
 from hiergen.data.formats import BATCH_ROWS, Batch, tables
+from hiergen.data.labels import as_cell
 from hiergen.data.options import ReadOptions, column_key
 from hiergen.data.streams import batches, open_text
 from hiergen.errors import InputError
 
 # Numbers keep their spelling, as they do in CSV.
 _decode = json.JSONDecoder(parse_float=str, parse_int=str, parse_constant=str, strict=False).decode
+_ELEMENT = re.compile(r"\[\d+\]$")  # of a vector, in a column's name
 
 
 def read(path: Path, options: ReadOptions) -> Iterator[Batch]:
+    keys_of_file = cache(lambda: _keys(path, options))
     with open_text(path, options.encoding) as file:
         for batch in batches(_records(path, file), BATCH_ROWS):
             lines, records = zip(*batch, strict=True)
             names = dict.fromkeys(name for record in records for name in record)
+            tables.check_width(path, len(names))
             levels = tables.label_columns(names, options)
             columns = {name: [record.get(name) for record in records] for name in names}
-            columns |= {name: _inputs(cells) for name, cells in columns.items() if name not in levels}
-            inputs, labels, *_ = tables.from_columns(path, columns, options)
-            yield Batch(_completed(inputs, options.columns), labels, np.array(lines))
+            columns = {name: _labels(cells) if name in levels else _inputs(cells) for name, cells in columns.items()}
+            part = tables.from_columns(path, columns, options)
+            inputs = _completed(part.inputs, len(lines), options.columns, keys_of_file)
+            yield part._replace(inputs=inputs, places=np.array(lines))
 
 
-def _completed(table: Any, columns: tuple[str, ...]) -> Any:
-    """JSON leaves out a key whose value is missing, so a few rows may lack some columns, but not all."""
+def _completed(table: Any, rows: int, columns: tuple[str, ...], keys_of_file: Callable[[], set[str]]) -> Any:
+    """JSON may leave out a key whose value is missing. But a key that no record has is a missing column."""
     present = set(map(column_key, table.column_names))
     absent = [name for name in columns if column_key(name) not in present]
-    for name in absent if len(absent) < len(columns) else []:
-        table = table.append_column(name, pa.nulls(len(table), pa.string()))
-    return table
+    added = [name for name in absent if column_key(_ELEMENT.sub("", name)) in keys_of_file()]
+    if columns and not (present or added):
+        added = [""]  # a table with no columns would lose its rows
+    return pa.table([*table.columns, *[pa.nulls(rows, pa.string())] * len(added)], [*table.column_names, *added])
+
+
+def _keys(path: Path, options: ReadOptions) -> set[str]:
+    with open_text(path, options.encoding) as file:
+        return set(map(column_key, {key for _, record in _records(path, file) for key in record}))
+
+
+def _labels(cells: list[Any]) -> list[Any]:
+    return list(map(as_cell, cells))
 
 
 def _records(path: Path, file: Iterator[str]) -> Iterator[tuple[int, dict[str, Any]]]:
@@ -56,7 +73,7 @@ def _records(path: Path, file: Iterator[str]) -> Iterator[tuple[int, dict[str, A
 
 def _inputs(cells: list[Any]) -> Any:
     """A column as vectors, if it holds lists of numbers, or else as text."""
-    if isinstance(cells[0], list):
+    if isinstance(next((cell for cell in cells if cell is not None), None), list):
         with suppress(pa.ArrowException):
             return pa.array(cells, pa.list_(pa.string())).cast(pa.list_(pa.float64()))
     return [None if cell is None else str(cell).encode(errors="replace") for cell in cells]

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from scipy import sparse
 
 from hiergen.arrays import Matrix
-from hiergen.data.formats import BATCH_ROWS, Batch
+from hiergen.data.formats import BATCH_ROWS, Batch, renumbered
 from hiergen.data.labels import Several
 from hiergen.data.options import ReadOptions
 from hiergen.data.streams import batches, open_text
@@ -24,6 +24,28 @@ _COUNTS = re.compile(r"\d+ \d+ \d+")  # the first line of the extreme-classifica
 
 
 def read(path: Path, options: ReadOptions) -> Iterator[Batch]:
+    shift = options.first_column - _first_id(path, options) if options.matrix_width else 0
+    for batch in _batches(path, options):
+        if shift < 0 and (batch.inputs.indices == 0).any():
+            raise InputError(f"{path}: has a feature 0, so its first id is not 1; see --first-id")
+        yield batch._replace(inputs=renumbered(batch.inputs, shift)) if shift else batch
+
+
+def _first_id(path: Path, options: ReadOptions) -> int:
+    """The id of the training matrix's first column. LibSVM's tools count from 1, and scikit-learn's writer from 0."""
+    if options.first_id is not None:
+        return options.first_id
+    for batch in _batches(path, options):
+        for first, telling in ((0, 0), (1, options.matrix_width)):
+            if (batch.inputs.indices == telling).any():
+                return first
+    raise InputError(
+        f"{path}: the model was trained on a matrix, and nothing here shows whether its first column is"
+        " feature 0 or feature 1; give --first-id 0 or --first-id 1"
+    )
+
+
+def _batches(path: Path, options: ReadOptions) -> Iterator[Batch]:
     with open_text(path, options.encoding) as file:
         for rows in batches(_rows(file), BATCH_ROWS):
             lines, labels, features = zip(*rows, strict=True)

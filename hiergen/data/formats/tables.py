@@ -11,6 +11,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from hiergen.arrays import Array
 from hiergen.data.formats import BATCH_ROWS, Batch
 from hiergen.data.labels import Levels
 from hiergen.data.options import ReadOptions, column_key
@@ -18,6 +19,8 @@ from hiergen.data.streams import batches
 from hiergen.errors import InputError
 
 HEAD_ROWS = 30  # the header is among these
+
+MOST_COLUMNS = 65_536
 
 Row = tuple[int, list[str]]  # a line number, and cells
 
@@ -52,7 +55,16 @@ def find_header(rows: Iterator[Row], options: ReadOptions) -> tuple[Row, list[Ro
     return head[start], head[start + 1 :]
 
 
+def check_width(path: Path, columns: int) -> None:
+    if columns > MOST_COLUMNS:
+        raise InputError(
+            f"{path}: has {columns:,} columns, and the limit for a table is {MOST_COLUMNS:,};"
+            " save it as a LIBSVM or .npz file"
+        )
+
+
 def column_names(path: Path, header: list[str]) -> list[str]:
+    check_width(path, len(header))
     names = [name.strip() or f"Unnamed: {place}" for place, name in enumerate(header)]
     if repeated := [name for name, count in Counter(names).items() if count > 1]:
         raise InputError(f"{path}: two columns are named {repeated[0]!r}")
@@ -64,11 +76,10 @@ def batch_rows(width: int) -> int:
 
 
 def from_rows(path: Path, header: list[str], rows: Iterable[Row], options: ReadOptions) -> Iterator[Batch]:
-    """Blank rows and repeats of the header are skipped. In a table of one column, "" is a row."""
     names, width = column_names(path, header), len(header)
     needed = max((place + 1 for place, name in enumerate(header) if name.strip()), default=0)
-    filled = (row for row in rows if (any(map(str.strip, row[1])) or len(row[1]) == width == 1) and row[1] != header)
-    for batch in batches(filled, batch_rows(width)):
+    kept = _records(rows, width) if options.every_record else _training_rows(rows, header)
+    for batch in batches(kept, batch_rows(width)):
         cells: list[str] = []
         for line, row in batch:
             if len(row) != width and (len(row) < needed or any(map(str.strip, row[width:]))):
@@ -78,15 +89,35 @@ def from_rows(path: Path, header: list[str], rows: Iterable[Row], options: ReadO
         yield from_columns(path, columns, options)._replace(places=np.array([line for line, _ in batch]))
 
 
+def _training_rows(rows: Iterable[Row], header: list[str]) -> Iterator[Row]:
+    """Blank rows and repeats of the header have no label to learn."""
+    return ((line, cells) for line, cells in rows if any(map(str.strip, cells)) and cells != header)
+
+
+def _records(rows: Iterable[Row], width: int) -> Iterator[Row]:
+    """All but empty lines, and the blank rows that pad the end. In a table of one column, "" is never padding."""
+    blank_lines: list[int] = []
+    for line, cells in rows:
+        if any(map(str.strip, cells)) or len(cells) == width == 1:
+            yield from ((blank, [""] * width) for blank in blank_lines)
+            yield line, cells
+            blank_lines = []
+        elif cells:
+            blank_lines.append(line)
+
+
 def from_columns(path: Path, columns: Mapping[str, Any], options: ReadOptions) -> Batch:
     """Columns are Arrow arrays, or lists."""
-    levels = label_columns(columns, options)
+    check_width(path, len(columns))
+    levels = {name: _as_list(columns[name]) for name in label_columns(columns, options)}
     inputs = [part for name, cells in columns.items() if name not in levels for part in _plain(path, name, cells)]
-    table = pa.table(dict(inputs))
-    cells = [columns[name] if isinstance(columns[name], list) else columns[name].to_pylist() for name in levels]
-    if len(levels) > 1:
-        return Batch(table, [Levels(steps) for steps in zip(*cells, strict=True)])
-    return Batch(table, cells[0] if cells else None)
+    cells = list(levels.values())
+    labels = [Levels(steps) for steps in zip(*cells, strict=True)] if len(cells) > 1 else next(iter(cells), None)
+    return Batch(pa.table(dict(inputs)), labels, label_columns=levels)
+
+
+def _as_list(cells: Any) -> list[Any]:
+    return cells if isinstance(cells, list) else cells.to_pylist()
 
 
 def _plain(path: Path, name: str, cells: Any) -> Iterator[tuple[str, Any]]:
@@ -96,15 +127,24 @@ def _plain(path: Path, name: str, cells: Any) -> Iterator[tuple[str, Any]]:
     elif _is_number(cells.type):
         yield name, cells
     elif pa.types.is_nested(cells.type) and _is_number(getattr(cells.type, "value_type", pa.null())):
-        lengths = pc.list_value_length(cells).fill_null(0).unique()
-        if len(lengths) > 1:
-            raise InputError(f"{path}: the vectors in column {name!r} differ in length")
-        values = cells.flatten().to_numpy(zero_copy_only=False).reshape(len(cells), -1)
-        yield from ((f"{name}[{place}]", pa.array(column)) for place, column in enumerate(values.T))
+        yield from (
+            (f"{name}[{place}]", pa.array(column)) for place, column in enumerate(_vectors(path, name, cells).T)
+        )
     elif pa.types.is_nested(cells.type) or pa.types.is_binary(cells.type):
         yield name, pa.array([None if cell is None else str(cell) for cell in cells.to_pylist()], pa.string())
     else:
         yield name, cells.cast(pa.string())
+
+
+def _vectors(path: Path, name: str, cells: Any) -> Array:
+    """A missing or empty vector is a row of missing numbers."""
+    lengths = pc.list_value_length(cells).fill_null(0).to_numpy()
+    if ((lengths > 0) & (lengths < lengths.max())).any():
+        raise InputError(f"{path}: the vectors in column {name!r} differ in length")
+    check_width(path, lengths.max())
+    values = np.full((len(cells), max(lengths.max(), 1)), np.nan)
+    values[lengths > 0] = cells.flatten().to_numpy(zero_copy_only=False).reshape(-1, values.shape[1])
+    return values
 
 
 def _is_number(kind: Any) -> bool:

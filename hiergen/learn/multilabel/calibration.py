@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
 from hiergen.archive import stored
 from hiergen.arrays import Array
 from hiergen.learn.multilabel.forest import Forest
 from hiergen.learn.multilabel.svm import HeldOut
+from hiergen.learn.native import jit
 
 _TYPICAL = np.array([3.0, 0.0, 0.0])  # a row on an SVM's margin is right 19 times in 20
 _POOLING_ROUNDS = 10
@@ -101,7 +101,7 @@ def _nodes(forest: Forest, held_out: list[HeldOut]) -> Iterator[tuple[int, Array
         yield from zip(family.children, terms, labels.T, strict=True)
 
 
-@njit(nogil=True, cache=True)
+@jit()
 def _logistic(terms: Array, targets: Array, mean: Array, precision: Array, start: Array) -> tuple[Array, Array, float]:
     """The most probable coefficients under a normal prior, by Newton's method; their covariance; the loss."""
     best, lowest, step = start.copy(), np.inf, np.zeros_like(start)
@@ -120,7 +120,7 @@ def _logistic(terms: Array, targets: Array, mean: Array, precision: Array, start
     return best, covariance, loss
 
 
-@njit(nogil=True, cache=True)
+@jit()
 def _log_loss(terms: Array, targets: Array, coefficients: Array) -> tuple[float, Array, Array]:
     """With its gradient and its Hessian."""
     size = len(coefficients)

@@ -29,3 +29,22 @@ def bottom_up(forest: Forest, conditionals: Array, costs: Array) -> Array:
             on[:, node] = (if_on <= if_off) & (p > 0)
             below[parent] += np.minimum(if_on, if_off)
     return forest.path_products(on)
+
+
+def above_threshold(forest: Forest, conditionals: Array, threshold: float, always_labels: bool) -> Array:
+    """The nodes that are at least this probable. With `always_labels`, a row gets at least its likeliest root."""
+    probabilities, roots = forest.path_products(conditionals), forest.families[0].children
+    on = probabilities >= threshold
+    on[np.arange(len(on)), roots[probabilities[:, roots].argmax(axis=1)]] |= always_labels
+    return on
+
+
+def best_threshold(probabilities: Array, truth: Array) -> float:
+    """The one with the highest hierarchical F1, on held-out rows.
+
+    With calibrated probabilities that is half the F1 which it reaches, which is
+    steadier than the peak of the curve, which is flat.
+    """
+    order = np.argsort(-probabilities, axis=None)[: 20 * truth.sum() + 1]
+    f1 = 2 * np.cumsum(truth.ravel()[order]) / (np.arange(1, len(order) + 1) + truth.sum())
+    return float(f1.max()) / 2 or 0.5

@@ -11,7 +11,7 @@ from hiergen.learn.multilabel.classifier import MultilabelClassifier
 from hiergen.learn.multilabel.forest import Forest
 from hiergen.learn.multilabel.losses import Costs, node_costs
 from hiergen.tree.hierarchy import NO_PARENT
-from hiergen.tree.taxonomy import Taxonomy, path_separator
+from hiergen.tree.taxonomy import Taxonomy, shown_separator
 
 
 def evaluate(
@@ -49,13 +49,13 @@ def multilabel_figures(forest: Forest, truth: Array, predicted: Array) -> dict[s
 
 def with_paths(taxonomy: Taxonomy | None, paths: Sequence[str]) -> Taxonomy:
     """Append the names that it lacks: `a/b` goes under `a`, and a name that is no path is a root."""
-    separator = path_separator(paths) or "/"
     index, parents = (dict(taxonomy.index), list(taxonomy.parents)) if taxonomy else ({}, [])
+    separator = shown_separator(list({*index, *paths}))
     for path in paths:
         missing = []
         while path and path not in index:
             missing.append(path)
-            path = path.rpartition(separator)[0]
+            path = path.rpartition(separator)[0] if separator else ""
         for name in reversed(missing):
             parents.append(index.get(path, NO_PARENT))
             index[path := name] = len(index)

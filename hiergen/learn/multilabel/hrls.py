@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
-from numba import njit
 from scipy import sparse
 from scipy.sparse.linalg import lsqr
 
@@ -14,6 +13,7 @@ from hiergen.learn.binary import KERNEL_BUDGET, Machine
 from hiergen.learn.multilabel.forest import Family, Forest, blocks
 from hiergen.learn.multilabel.least_squares import Dual, Primal, Space, stack_rows
 from hiergen.learn.multilabel.machines import NodeMachines
+from hiergen.learn.native import jit
 from hiergen.parallel import each
 
 FORMS = ("auto", "primal", "dual")
@@ -160,13 +160,13 @@ def _bytes(sides: list[float]) -> int:
     return int(8 * (np.square(sides).sum() + max(sides) ** 2))
 
 
-@njit(nogil=True, cache=True)
+@jit()
 def is_uncertain(margin: float, time: int, stored: int) -> bool:
     """The selective rule: whether a node that has stored so many rows should store the row at `time`."""
     return stored == 0 or abs(margin) <= np.sqrt(5 * np.log(time) / stored)
 
 
-@njit(nogil=True, cache=True)
+@jit()
 def _one_by_one(
     means: Array, products: Array, targets: Array, store: Array, selective: bool, time: int, stored: int
 ) -> Array:

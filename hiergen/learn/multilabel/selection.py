@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hiergen.arrays import Array, Matrix
+from hiergen.learn.examples import Examples
 from hiergen.learn.kernels import Kernel, squared_norms
 from hiergen.learn.multilabel.forest import Forest
 from hiergen.learn.svm_options import SvmOptions
@@ -23,7 +24,7 @@ _WITHIN_REACH = 1.1  # a start that is further behind than this is dropped
 _WORTH_A_STEP = 0.999
 _WORTH_A_KERNEL = 0.99  # a linear model is smaller and faster, so it wins a near tie
 
-Loss = Callable[[Forest, Matrix, Array, SvmOptions], float]
+Loss = Callable[[Forest, Examples, SvmOptions], float]
 
 
 class Choice(NamedTuple):
@@ -41,6 +42,7 @@ def choose(
     forest: Forest,
     candidates: Sequence[Matrix],
     labels: Array,
+    groups: Array,
     starts: list[Choice],
     free: list[str],
     loss: Loss,
@@ -55,7 +57,7 @@ def choose(
 
     @cache
     def measure(choice: Choice) -> float:
-        found = loss(forest, candidates[choice.candidate][rows], labels, choice.svm)
+        found = loss(forest, Examples(candidates[choice.candidate][rows], labels, groups[rows]), choice.svm)
         return found * (_WORTH_A_KERNEL if choice.kernel == "linear" else 1)
 
     bar = _WITHIN_REACH * min(map(measure, starts))

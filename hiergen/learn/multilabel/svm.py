@@ -6,15 +6,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hiergen.arrays import Array, Matrix
+from hiergen.arrays import Array
 from hiergen.learn.binary import KERNEL_BUDGET, BinarySolver, Machine
+from hiergen.learn.examples import Examples
 from hiergen.learn.linear import LinearSolver
-from hiergen.learn.multilabel.forest import Family, Forest
+from hiergen.learn.multilabel.forest import Forest
 from hiergen.learn.multilabel.machines import NodeMachines, constant
 from hiergen.learn.svm_options import SvmOptions
 from hiergen.parallel import each
 
 FOLDS = 3
+_SAMPLE = 4_000
 KERNEL_ROWS = math.isqrt(KERNEL_BUDGET // 16)  # the most whose kernel matrix LibSVM can share
 
 
@@ -25,39 +27,46 @@ class HeldOut(NamedTuple):
     labels: Array
 
 
-class NodeSvms:
-    """Trains the nodes of a forest on the rows of `x`. `libsvm` asks for LibSVM even with a linear kernel."""
+class CrossValidation(NamedTuple):
+    families: list[HeldOut]  # each on the rows that have its parent
+    sample: HeldOut  # every node, on some of all the rows
 
-    def __init__(
-        self, forest: Forest, x: Matrix, labels: Array, svm: SvmOptions, threads: int, libsvm: bool = False
-    ) -> None:
-        self.forest, self.x, self.labels, self.kernel, self.threads = forest, x, labels, svm.kernel, threads
-        libsvm = svm.kernel.kind != "linear" or bool(svm.nu) or (libsvm and len(labels) <= KERNEL_ROWS)
-        self._solver = BinarySolver(x, svm, threads) if libsvm else LinearSolver(x, svm.cost)
-        self._rows = {family.parent: family.rows(labels) for family in forest.families}
+
+class NodeSvms:
+    """Trains the nodes of a forest. `libsvm` asks for LibSVM even with a linear kernel."""
+
+    def __init__(self, forest: Forest, examples: Examples, svm: SvmOptions, threads: int, libsvm: bool = False) -> None:
+        self.forest, self.kernel, self.threads = forest, svm.kernel, threads
+        self.x, self.labels, self.groups = examples.x, examples.labels, examples.groups
+        libsvm = svm.kernel.kind != "linear" or bool(svm.nu) or (libsvm and len(examples) <= KERNEL_ROWS)
+        self._solver = BinarySolver(self.x, svm, threads) if libsvm else LinearSolver(self.x, svm.cost)
+        self._rows = {family.parent: family.rows(self.labels) for family in forest.families}
 
     def fit(self) -> list[Machine]:
         return each(lambda node: self._solve(node, self._rows_of(node)), range(len(self.forest)), self.threads)
 
-    def cross_validate(self, seed: int) -> list[HeldOut]:
-        """A result for each family. Every node has folds of its own, which spread its few positive rows."""
-        shuffle = np.random.default_rng(seed).random(len(self.labels))
+    def cross_validate(self, seed: int, sample: int = 0) -> CrossValidation:
+        """Every node has folds of its own, which spread its few positive rows. `sample` is a number of rows."""
+        group_of = np.unique(self.groups, return_inverse=True)[1]
+        shuffle = np.random.default_rng(seed).random(group_of.max() + 1)
 
         def fit_folds(node: int) -> tuple[Array, list[Machine]]:
-            rows = self._rows_of(node)
-            folds = stratified_folds(self.labels[rows, node], shuffle[rows])
-            return folds, [self._solve(node, rows[folds != fold]) for fold in range(FOLDS)]
+            rows, stratum = self._rows_of(node), np.full(len(shuffle), 2)
+            stratum[group_of[rows]] = 0
+            stratum[group_of[self.labels[:, node]]] = 1
+            folds = stratified_folds(stratum, shuffle)[group_of]
+            return folds, [self._solve(node, rows[folds[rows] != fold]) for fold in range(FOLDS)]
 
-        def hold_out(family: Family) -> HeldOut:
-            rows = self._rows[family.parent]
-            folds = np.column_stack([fitted[node][0] for node in family.children])
-            machines = self.stack([machine for node in family.children for machine in fitted[node][1]])
-            own_fold = FOLDS * np.arange(len(family.children)) + folds
-            margins = np.take_along_axis(machines.margins(self.x[rows]), own_fold, axis=1)
-            return HeldOut(margins, self.labels[np.ix_(rows, family.children)])
+        def hold_out(rows: Array, nodes: Array) -> HeldOut:
+            folds = np.column_stack([fitted[node][0][rows] for node in nodes])
+            machines = self.stack([machine for node in nodes for machine in fitted[node][1]])
+            margins = np.take_along_axis(machines.margins(self.x[rows]), FOLDS * np.arange(len(nodes)) + folds, axis=1)
+            return HeldOut(margins, self.labels[np.ix_(rows, nodes)])
 
         fitted = each(fit_folds, range(len(self.forest)), self.threads)
-        return each(hold_out, self.forest.families, self.threads)
+        families = each(lambda own: hold_out(self._rows[own.parent], own.children), self.forest.families, self.threads)
+        sampled, nodes = np.argsort(shuffle[group_of])[:sample], np.arange(len(self.forest))
+        return CrossValidation(families, hold_out(sampled, nodes) if sample else families[0])
 
     def stack(self, machines: Sequence[Machine]) -> NodeMachines:
         if isinstance(self._solver, LinearSolver):
@@ -74,38 +83,44 @@ class NodeSvms:
         return constant(1) if is_on.all() else self._solver.solve(rows[is_on], rows[~is_on])
 
 
-def stratified_folds(is_on: Array, shuffle: Array) -> Array:
-    folds = np.empty(len(is_on), np.int8)
-    folds[np.argsort(is_on + shuffle)] = np.arange(len(is_on)) % FOLDS
+def stratified_folds(strata: Array, shuffle: Array) -> Array:
+    folds = np.empty(len(strata), np.int8)
+    folds[np.argsort(strata + shuffle)] = np.arange(len(strata)) % FOLDS
     return folds
 
 
 def train_svms(
-    forest: Forest, x: Matrix, labels: Array, svm: SvmOptions, threads: int, libsvm: bool, seed: int | None
-) -> tuple[NodeMachines, list[HeldOut]]:
-    """The machines and, given a seed for the folds, each family's held-out margins."""
-    svms = NodeSvms(forest, x, labels, svm, threads, libsvm)
-    return svms.stack(svms.fit()), [] if seed is None else svms.cross_validate(seed)
+    forest: Forest, examples: Examples, svm: SvmOptions, threads: int, libsvm: bool, seed: int | None
+) -> tuple[NodeMachines, CrossValidation | None]:
+    """The machines and, given a seed for the folds, their held-out margins."""
+    svms = NodeSvms(forest, examples, svm, threads, libsvm)
+    return svms.stack(svms.fit()), None if seed is None else svms.cross_validate(seed, _SAMPLE)
 
 
 def train_svms_in_parts(
-    forest: Forest, x: Matrix, labels: Array, svm: SvmOptions, threads: int, seed: int | None
-) -> tuple[NodeMachines, list[HeldOut]]:
+    forest: Forest, examples: Examples, svm: SvmOptions, threads: int, seed: int | None
+) -> tuple[NodeMachines, CrossValidation | None]:
     """Deal the rows into parts whose kernel matrices fit in memory, and average the parts' machines.
 
     One kernel SVM takes time quadratic in its rows, or worse. This takes linear time.
     """
-    count = math.ceil(len(labels) / KERNEL_ROWS)
-    order = np.lexsort(labels.T)  # so that rows with the same labels go to different parts
-    machines, held_out = [], []
+    count = math.ceil(len(examples) / KERNEL_ROWS)
+    order = np.lexsort(examples.labels.T)  # so that rows with the same labels go to different parts
+    machines, results = [], []
     for rows in (order[part::count] for part in range(count)):
-        svms = NodeSvms(forest, x[rows], labels[rows], svm, threads)
+        svms = NodeSvms(forest, examples.take(rows), svm, threads)
         machines.append([machine._replace(support=rows[machine.support]) for machine in svms.fit()])
-        held_out.append([] if seed is None else svms.cross_validate(seed))
+        results += [] if seed is None else [svms.cross_validate(seed, _SAMPLE // count + 1)]
         del svms  # frees one kernel matrix before the next is made
-    means = [_mean(parts) for parts in zip(*machines, strict=True)]
-    joined = [HeldOut(*map(np.concatenate, zip(*parts, strict=True))) for parts in zip(*held_out, strict=True)]
-    return NodeMachines.over_rows(means, svm.kernel, x), joined
+    means = NodeMachines.over_rows([_mean(parts) for parts in zip(*machines, strict=True)], svm.kernel, examples.x)
+    if not results:
+        return means, None
+    families, samples = zip(*results, strict=True)
+    return means, CrossValidation(list(map(_joined, zip(*families, strict=True))), _joined(samples))
+
+
+def _joined(parts: Sequence[HeldOut]) -> HeldOut:
+    return HeldOut(*map(np.concatenate, zip(*parts, strict=True)))
 
 
 def _mean(machines: Sequence[Machine]) -> Machine:

@@ -9,13 +9,16 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
+from scipy.special import expit
 
 from hiergen.arrays import Array, Matrix
 from hiergen.errors import InputError
+from hiergen.learn.examples import Examples
 from hiergen.learn.kernels import squared_norms
 from hiergen.learn.multilabel import svm as node_svms
 from hiergen.learn.multilabel.calibration import Fit, platt_slopes, pooled_platt, uncalibrated
 from hiergen.learn.multilabel.classifier import MultilabelClassifier, unit_rows
+from hiergen.learn.multilabel.decoders import best_threshold
 from hiergen.learn.multilabel.forest import Forest
 from hiergen.learn.multilabel.hrls import OnlineRls, final_weights
 from hiergen.learn.multilabel.least_squares import Space
@@ -39,7 +42,7 @@ class Options:
     gamma: float | None = None
     svm: SvmOptions | None = None  # LibSVM with exactly these options, in place of the three above
     published: bool = False  # B-SVM: calibrate a slope alone, and by default decode for normalised costs
-    costs: Costs | None = None  # B-SVM: the costs to decode for
+    costs: Costs | None = None  # B-SVM: the costs to decode for; by default it decodes for hierarchical F1
     selective: bool = False  # H-RLS
     seed: int = 0
 
@@ -69,18 +72,24 @@ def train(
     taxonomy: Taxonomy,
     options: Options,
     threads: int = 1,
+    groups: Array | None = None,
 ) -> tuple[int, MultilabelClassifier]:
     """`candidates` are feature matrices of the same rows. Returns which one was best, and its classifier."""
     forest = Forest(taxonomy)
     on = forest.encode(labels)
-    chosen, classifier = train_encoded(forest, candidates, on, options, threads)
+    chosen, classifier = train_encoded(forest, candidates, on, options, threads, groups)
     is_multilabel = forest.path_ends(on).sum(axis=1).max() > 1
     names_are_paths = taxonomy.names != taxonomy.titles
     return chosen, replace(classifier, lists_ancestors=bool(is_multilabel and not names_are_paths))
 
 
 def train_encoded(
-    forest: Forest, candidates: Sequence[Matrix], labels: Array, options: Options, threads: int = 1
+    forest: Forest,
+    candidates: Sequence[Matrix],
+    labels: Array,
+    options: Options,
+    threads: int = 1,
+    groups: Array | None = None,
 ) -> tuple[int, MultilabelClassifier]:
     if not labels.any():
         raise InputError("no training row has a label")
@@ -88,16 +97,21 @@ def train_encoded(
     if options.method == "bsvm":
         _decoding_costs(forest, options)  # so that a bad cost is refused before the work
     tried = candidates + _directions(candidates[0], options)
-    chosen, svm = choose_settings(forest, tried, labels, options, threads)
+    chosen, svm = choose_settings(forest, tried, labels, options, threads, groups)
     learn = _train_rls if options.method == "hrls" else _train_svms
-    classifier = learn(forest, tried[chosen], labels, svm, options, threads)
+    classifier = learn(forest, Examples(tried[chosen], labels, groups), svm, options, threads)
     if chosen < len(candidates):
         return chosen, classifier
     return 0, replace(classifier, unit_rows=True, description=f"{classifier.description}, on rows of length 1")
 
 
 def choose_settings(
-    forest: Forest, candidates: Sequence[Matrix], labels: Array, options: Options, threads: int
+    forest: Forest,
+    candidates: Sequence[Matrix],
+    labels: Array,
+    options: Options,
+    threads: int,
+    groups: Array | None = None,
 ) -> tuple[int, SvmOptions]:
     if options.svm:
         return 0, options.svm
@@ -108,7 +122,8 @@ def choose_settings(
     ]
     free = [axis for axis in ("gamma", "cost") if axis not in options.given]
     loss = partial(_online_mistakes if options.method == "hrls" else _held_out_loss, options, threads)
-    choice = choose(forest, candidates, labels, starts, free, loss, options.seed)
+    groups = np.arange(len(labels)) if groups is None else groups
+    choice = choose(forest, candidates, labels, groups, starts, free, loss, options.seed)
     return choice.candidate, choice.svm
 
 
@@ -120,27 +135,31 @@ def rls_classifier(learner: OnlineRls, threads: int = 1) -> MultilabelClassifier
 
 
 def _train_svms(
-    forest: Forest, x: Matrix, labels: Array, svm: SvmOptions, options: Options, threads: int
+    forest: Forest, examples: Examples, svm: SvmOptions, options: Options, threads: int
 ) -> MultilabelClassifier:
     seed = options.seed if options.method == "bsvm" else None
-    if len(labels) > node_svms.KERNEL_ROWS and svm.kernel.kind != "linear" and not options.svm:
-        machines, held_out = train_svms_in_parts(forest, x, labels, svm, threads, seed)
+    if len(examples) > node_svms.KERNEL_ROWS and svm.kernel.kind != "linear" and not options.svm:
+        machines, held_out = train_svms_in_parts(forest, examples, svm, threads, seed)
     else:
-        machines, held_out = train_svms(forest, x, labels, svm, threads, bool(options.svm), seed)
-    if options.method == "hsvm":
-        calibration, costs = uncalibrated(labels.max(axis=0)), None
-    else:
-        calibration, costs = (
-            _calibrate(forest, held_out, options).calibration,
-            _decoding_costs(forest, options),
+        machines, held_out = train_svms(forest, examples, svm, threads, bool(options.svm), seed)
+    description = _describe("B-SVM as published" if options.published else METHODS[options.method], svm)
+    if not held_out:
+        return MultilabelClassifier(
+            forest.taxonomy, machines, uncalibrated(examples.labels.max(axis=0)), None, description
         )
-    name = "B-SVM as published" if options.published else METHODS[options.method]
-    return MultilabelClassifier(forest.taxonomy, machines, calibration, costs, _describe(name, svm))
+    calibration, costs = _calibrate(forest, held_out.families, options).calibration, _decoding_costs(forest, options)
+    classifier = MultilabelClassifier(forest.taxonomy, machines, calibration, costs, description)
+    if costs is not None:
+        return classifier
+    probabilities = forest.path_products(expit(calibration.log_odds(forest, held_out.sample.margins)))
+    threshold = best_threshold(probabilities, held_out.sample.labels)
+    return replace(classifier, threshold=threshold, always_labels=bool(examples.labels.any(axis=1).all()))
 
 
 def _train_rls(
-    forest: Forest, x: Matrix, labels: Array, svm: SvmOptions, options: Options, threads: int
+    forest: Forest, examples: Examples, svm: SvmOptions, options: Options, threads: int
 ) -> MultilabelClassifier:
+    x, labels = examples.x, examples.labels
     learner = OnlineRls(forest, x.shape[1], Space(svm.kernel, svm.cost), options.selective)
     if svm.kernel.kind == "linear" and not options.selective and learner.memory(labels) > learner.budget:
         machines, calibration = (
@@ -168,29 +187,32 @@ def _affordable_kernels(forest: Forest, x: Matrix, labels: Array, options: Optio
     return ["linear"] if is_too_large else ["linear", "rbf"]
 
 
-def _held_out_loss(options: Options, threads: int, forest: Forest, x: Matrix, labels: Array, svm: SvmOptions) -> float:
+def _held_out_loss(options: Options, threads: int, forest: Forest, examples: Examples, svm: SvmOptions) -> float:
     """B-SVM needs good probabilities, and H-SVM the right signs."""
-    held_out = NodeSvms(forest, x, labels, svm, threads).cross_validate(options.seed)
+    held_out = NodeSvms(forest, examples, svm, threads).cross_validate(options.seed).families
     if options.method == "bsvm":
         return _calibrate(forest, held_out, options).log_loss
     return sum(((margins >= 0) != truth).sum() for margins, truth in held_out)
 
 
-def _online_mistakes(
-    options: Options, threads: int, forest: Forest, x: Matrix, labels: Array, svm: SvmOptions
-) -> float:
+def _online_mistakes(options: Options, threads: int, forest: Forest, examples: Examples, svm: SvmOptions) -> float:
+    """Only the first row of a group counts, since it gives the later ones away."""
+    x, labels, firsts = examples.x, examples.labels, np.unique(examples.groups, return_index=True)[1]
     learner = OnlineRls(forest, x.shape[1], Space(svm.kernel, svm.cost), budget=math.inf)
     is_wrong = (learner.predict_then_learn(x, labels, threads) > 0) != labels
-    return (is_wrong & forest.of_parent(labels))[len(labels) // 2 :].sum()  # the start says little of the end
+    return (is_wrong & forest.of_parent(labels))[
+        np.sort(firsts)[len(firsts) // 2 :]
+    ].sum()  # the start says little of the end
 
 
 def _calibrate(forest: Forest, held_out: list[HeldOut], options: Options) -> Fit:
     return (platt_slopes if options.published else pooled_platt)(forest, held_out)
 
 
-def _decoding_costs(forest: Forest, options: Options) -> Array:
-    default = "normalised" if options.published else "unit"
-    return node_costs(forest, default if options.costs is None else options.costs)
+def _decoding_costs(forest: Forest, options: Options) -> Array | None:
+    """None, to decode for hierarchical F1."""
+    costs = "normalised" if options.costs is None and options.published else options.costs
+    return None if costs is None else node_costs(forest, costs)
 
 
 def _describe(name: str, svm: SvmOptions) -> str:

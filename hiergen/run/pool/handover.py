@@ -1,6 +1,5 @@
 """What must be settled with a pool before a session begins, and after a run ends."""
 
-import shutil
 from pathlib import Path
 
 from hiergen.errors import HiergenError, InputError
@@ -11,7 +10,7 @@ from hiergen.run.pool.cancelling import withdraw
 from hiergen.run.pool.housekeeping import prune
 from hiergen.run.pool.jobs import Job
 from hiergen.run.pool.rendering import write_submission
-from hiergen.run.pool.sizing import estimate_needs
+from hiergen.run.pool.sizing import estimate_needs, feature_bytes
 from hiergen.run.pool.stage import Stage
 from hiergen.search.study import Study
 from hiergen.worker.tasks import MEMO, PROBLEM, STUDY
@@ -44,12 +43,12 @@ def take_over(folder: RunFolder, execution: Execution) -> bool:
 def rehearse(folder: RunFolder, study: Study, execution: Execution) -> Path:
     """Render what each kind of stage would submit. How many jobs a generation gets is known only later."""
     place, site, for_dag = folder.path / "dry-run", execution.site, execution.backend == "dagman"
-    shutil.rmtree(place, ignore_errors=True)
+    folder.clear_dry_run()
     for name, inputs in {"conclude": [PROBLEM], "generation": [PROBLEM, MEMO], "prepare": [STUDY]}.items():
         (place / name).mkdir(parents=True)
-        needs = estimate_needs(study, site, inputs, folder.inputs.stat().st_size)
+        needs = estimate_needs(study, site, inputs, feature_bytes(study))
         stage, jobs = Stage(place / name), [Job(0, 1, needs.memory_mb, submission=1, session=1)]
-        write_submission(stage, jobs, needs, site, folder.tag, for_dag)
+        write_submission(stage, jobs, needs, site, "dry-run", for_dag)
     if for_dag:
         (place / "dag").mkdir()
         dagman.write_jobs(place / "dag", stage, jobs, site)
@@ -61,7 +60,4 @@ def tidy(folder: RunFolder) -> None:
     """Keep of a finished run's state only what replaying a job needs."""
     prune(folder)
     needed = (STUDY, PROBLEM, folder.inputs.name) if folder.jobs.exists() else (folder.inputs.name,)
-    shutil.rmtree(folder.state / "cache", ignore_errors=True)
-    for path in folder.state.iterdir():
-        if path.name not in needed:
-            path.unlink()
+    folder.clear_state(but=needed)

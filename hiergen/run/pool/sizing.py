@@ -54,9 +54,7 @@ def batch_sizes(trees: int, execution: Execution, pace: Pace | None) -> list[int
 
 def estimate_needs(study: Study, site: Site, inputs: list[str], input_bytes: int, pace: Pace | None = None) -> Needs:
     """From the data, and from what jobs have used. A job that outgrows it is tried again with more."""
-    parts = [rows for rows in (study.train, study.valid, study.test) if rows is not None]
-    features = sum(_size(view) for rows in parts for view in rows.views.values()) / _MB
-    rows = sum(map(len, parts))
+    features, rows = feature_bytes(study) / _MB, sum(len(own) for own in (study.train, study.valid, study.test) if own)
     kernel = min(16 * rows**2, KERNEL_BUDGET) / _MB
     cache = min(len(study.classes) ** 2 * rows / 8 / _MB, _CACHE_MB)
     decisions = 8 * rows * len(study.classes) / _MB
@@ -64,6 +62,10 @@ def estimate_needs(study: Study, site: Site, inputs: list[str], input_bytes: int
     disk = 200 + 3 * (features + input_bytes / _MB) + 4 * decisions + (1000 if site.container_image else 0)
     seen = _rounded(_HEADROOM * pace.memory_mb) if pace else 0
     return Needs(inputs, max(site.memory_mb or _rounded(memory), seen), site.disk_mb or _rounded(disk))
+
+
+def feature_bytes(study: Study) -> int:
+    return sum(_size(view) for rows in (study.train, study.valid, study.test) if rows for view in rows.views.values())
 
 
 def _size(matrix: Matrix) -> int:

@@ -8,7 +8,7 @@ import json
 from pathlib import Path
 from typing import Any, Self
 
-from hiergen.files import write_text
+from hiergen.files import read_json, write_text
 from hiergen.run.pool import schedd
 from hiergen.run.pool.jobs import Job, Story
 
@@ -20,7 +20,7 @@ class Stage:
         self.path = path
         self.name = path.name
         self.log = path / "events.log"
-        ledger = json.loads((path / _LEDGER).read_bytes()) if (path / _LEDGER).exists() else {}
+        ledger = read_json(path / _LEDGER) if (path / _LEDGER).exists() else {}
         self.sizes: list[int] = ledger.get("sizes", [])  # the trees in each task
         self.jobs = {job.name: job for job in (Job(**fields) for fields in ledger.get("jobs", []))}
         self._by_id: dict[tuple[int, int], Job] = {}
