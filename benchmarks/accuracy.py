@@ -9,14 +9,16 @@ import numpy as np
 
 from benchmarks import peers
 from benchmarks.common import THREADS, load, search, table
-from hiergen.run.study import make_inputs
+from hiergen.options.settings import Settings
+from hiergen.run.inputs import make_inputs
 from hiergen.search.conclusion import account
-from hiergen.search.evolution import Evolution
-from hiergen.search.finals import Classifier, Final
-from hiergen.search.guided import Guided
-from hiergen.search.problem import Problem, prepare
-from hiergen.search.seeds import CLUSTERINGS
-from hiergen.search.settings import Settings
+from hiergen.search.evolution.base import Evolution
+from hiergen.search.evolution.guided import Guided
+from hiergen.search.evolution.seeds import CLUSTERINGS
+from hiergen.search.problem import Problem
+from hiergen.search.steps import evaluator_of, prepare
+from hiergen.search.strategies.base import Classifier
+from hiergen.search.strategies.default import Final
 from hiergen.tree.hierarchy import Hierarchy
 
 SETS = ("webkb", "diatoms", "wikivitals", "lshtc-pages", "imclef07a", "clinc150")
@@ -63,7 +65,7 @@ def _default_runs(name: str) -> list[Figures]:
     for seed in SEEDS:
         start = time.perf_counter()
         problem = prepare(make_inputs(Settings(seed=seed), *load(name, seed)).study, THREADS)
-        evolution, final = search(problem, problem.evaluator(THREADS))[0], Final(problem, THREADS)
+        evolution, final = search(problem, evaluator_of(problem, THREADS))[0], Final(problem, THREADS)
         summary = account(problem, evolution.finalists, final.among(evolution.finalists), THREADS).summary
         figures = {"seconds": time.perf_counter() - start}
         figures |= {who: 100 * value for who, value in summary["test"]["accuracy"].items() if value}
@@ -80,9 +82,9 @@ def _default_runs(name: str) -> list[Figures]:
 def _limited_run(name: str, seed: int) -> Figures:
     problem = prepare(make_inputs(Settings(seed=seed, max_children=16, single_tree=True), *load(name)).study, THREADS)
     problem = replace(problem, study=replace(problem.study, given=None))  # it has been sown, and is no rival here
-    evolution, final = search(problem, problem.evaluator(THREADS))[0], Final(problem, THREADS)
+    evolution, final = search(problem, evaluator_of(problem, THREADS))[0], Final(problem, THREADS)
     ensembles = {
-        seed.origin: final.grower.ensemble([seed.tree]) for seed in problem.seeds if seed.origin in CLUSTERINGS
+        seed.origin: final.trainer.ensemble([seed.tree]) for seed in problem.seeds if seed.origin in CLUSTERINGS
     }
     figures = {who: _accuracy(problem, ensemble) for who, ensemble in ensembles.items()}
     figures["evolved"] = _accuracy(problem, final.among(evolution.finalists).classifiers["evolved"])

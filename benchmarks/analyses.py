@@ -7,16 +7,17 @@ from dataclasses import replace
 import numpy as np
 
 from benchmarks.common import THREADS, load, search, table, timed
-from hiergen.learn.sampling import hold_out
+from hiergen.models.sampling import hold_out
+from hiergen.options.settings import GUIDED_OPERATORS, Settings
 from hiergen.run.coordinator import evolve
-from hiergen.run.study import make_inputs
-from hiergen.search.evaluator import Evaluator
-from hiergen.search.finals import Final
-from hiergen.search.guided import STANDARD_ERRORS
-from hiergen.search.problem import Problem, prepare
-from hiergen.search.settings import GUIDED_OPERATORS, Settings
+from hiergen.run.inputs import make_inputs
+from hiergen.search.evolution.guided import STANDARD_ERRORS
+from hiergen.search.evolution.trials import Trial
+from hiergen.search.fitness.evaluator import Evaluator
+from hiergen.search.problem import Problem
+from hiergen.search.steps import evaluator_of, prepare
+from hiergen.search.strategies.default import Final
 from hiergen.search.study import Study
-from hiergen.search.trials import Trial
 from hiergen.tree.operators import CROSSOVERS, MUTATIONS
 
 SEEDS = (0, 1, 2)
@@ -71,7 +72,7 @@ def _toy_study() -> Study:
     names, counts = np.unique(train.single_labels(), return_counts=True)
     largest = names[np.argsort(-counts, kind="stable")[:36]]
     train, test = (rows.take(np.isin(rows.single_labels(), largest)) for rows in (train, test))
-    return replace(make_inputs(PAPER, train, None, test, "words").study, given=None)
+    return replace(make_inputs(replace(PAPER, features="words"), train, None, test).study, given=None)
 
 
 def _gains(records: list[dict]) -> None:
@@ -121,7 +122,7 @@ def _variant(problem: Problem, changes: dict) -> str:
     problem = replace(problem, study=replace(problem.study, settings=replace(problem.study.settings, **changes)))
     if "max_children" in changes:
         problem = prepare(problem.study, THREADS)
-    (evolution, _), seconds = timed(lambda: search(problem, problem.evaluator(THREADS)), time.process_time)
+    (evolution, _), seconds = timed(lambda: search(problem, evaluator_of(problem, THREADS)), time.process_time)
     result, test = (
         Final(replace(problem, study=replace(problem.study, test=None)), THREADS).among(evolution.finalists),
         problem.study.test[problem.view],
@@ -132,7 +133,7 @@ def _variant(problem: Problem, changes: dict) -> str:
 
 def _screening(problem: Problem) -> list[str]:
     """Evaluate a generation on half the rows first, and in full only the edits that gained there."""
-    evolution, evaluator = problem.start(), problem.evaluator(THREADS)
+    evolution, evaluator = problem.start(), evaluator_of(problem, THREADS)
     evolution.tell(seeds := evolution.ask(), evaluator.score(seeds.trials))
     trials, labels = [trial for trial in evolution.ask().trials if trial.rival], problem.train.labels[problem.sample]
     half = np.delete(

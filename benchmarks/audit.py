@@ -6,11 +6,13 @@ import numpy as np
 
 from benchmarks.common import data_folder
 from hiergen.data import read_dataset, read_taxonomy
+from hiergen.options.settings import Settings
 from hiergen.parallel import thread_count
-from hiergen.run.study import make_inputs
+from hiergen.run.inputs import make_inputs
 from hiergen.search.audit import SUGGESTIONS, suggest
-from hiergen.search.problem import Problem, choose_learner
-from hiergen.search.settings import Settings
+from hiergen.search.problem import Problem
+from hiergen.search.steps import choose_learner
+from hiergen.search.strategies.default import DefaultStrategy
 from hiergen.tree.hierarchy import Hierarchy
 
 SETS = {"clinc150": "train.csv", "imclef07a": "train.arff.gz", "wikivitals": "train.jsonl.gz"}
@@ -42,6 +44,6 @@ def sent_home(problem: Problem, seed: int) -> int:
             [host for host in families if true.path(host)[1:2] not in ([], true.path(leaf)[1:2])]
         )
     spoilt = Hierarchy.from_parents(parents, true.classes)
-    moves, _ = suggest(problem, spoilt, thread_count(None))
+    moves, _ = suggest(problem, DefaultStrategy(), spoilt, thread_count(None))
     stayed = {leaf: home for leaf, home in enumerate(homes) if leaf not in moved}
     return sum(move.leaf in moved and homes[move.leaf] in map(stayed.get, spoilt.children[move.host]) for move in moves)

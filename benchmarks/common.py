@@ -10,11 +10,11 @@ import numpy as np
 
 from hiergen.data import Dataset
 from hiergen.parallel import thread_count
-from hiergen.run.study import read_datasets
-from hiergen.search.evaluator import Evaluator
-from hiergen.search.evolution import Evolution
+from hiergen.run.inputs import read_datasets
+from hiergen.search.evolution.base import Evolution
+from hiergen.search.evolution.trials import Score, Trial
+from hiergen.search.fitness.evaluator import Evaluator
 from hiergen.search.problem import Problem
-from hiergen.search.trials import Score, Trial
 
 T = TypeVar("T")
 

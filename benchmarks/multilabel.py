@@ -8,18 +8,19 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from benchmarks.common import THREADS, data_folder, table
-from hiergen.arrays import Array, Matrix
-from hiergen.data import Dataset, fit_features, read_dataset, read_like, read_taxonomy, recipes
-from hiergen.learn.kernels import Kernel
-from hiergen.learn.multilabel import losses
-from hiergen.learn.multilabel.evaluation import multilabel_figures
-from hiergen.learn.multilabel.forest import Forest, blocks
-from hiergen.learn.multilabel.hrls import OnlineRls
-from hiergen.learn.multilabel.least_squares import Space
-from hiergen.learn.multilabel.selection import first_guess
-from hiergen.learn.multilabel.streaming import stream
-from hiergen.learn.multilabel.synthetic import generate
-from hiergen.learn.multilabel.training import Options, train_encoded
+from hiergen.arrays import Array, Matrix, blocks
+from hiergen.data import Dataset, read_dataset, read_like, read_taxonomy
+from hiergen.features import fit_view, recipes
+from hiergen.models.multilabel import losses
+from hiergen.models.multilabel.evaluation import multilabel_figures
+from hiergen.models.multilabel.forest import Forest
+from hiergen.models.multilabel.hrls import OnlineRls
+from hiergen.models.multilabel.selection import first_guess
+from hiergen.models.multilabel.streaming import stream
+from hiergen.models.multilabel.synthetic import generate
+from hiergen.models.multilabel.training import Options, train_encoded
+from hiergen.solvers.kernels import Kernel
+from hiergen.solvers.least_squares import Space
 
 C_HMCNN = {"imclef07a": 0.956, "diatoms": 0.758, "enron": 0.756, "cellcycle": 0.255}
 
@@ -127,6 +128,6 @@ def _joined(first: Dataset, second: Dataset) -> Dataset:
 
 
 def _split(train: Dataset, test: Dataset) -> Split:
-    forest, features = Forest(train.taxonomy), [fit_features(train, recipe) for recipe in recipes(train)]
+    forest, features = Forest(train.taxonomy), [fit_view(train, recipe) for recipe in recipes(train)]
     seen, unseen = ([each.transform(rows).astype(float) for each in features] for rows in (train, test))
     return Split(forest, seen, forest.encode(train.labels), unseen, forest.encode(test.labels))

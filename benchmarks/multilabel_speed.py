@@ -11,14 +11,14 @@ from sklearn.svm import SVC, LinearSVC
 from benchmarks.common import THREADS, fastest, table
 from benchmarks.multilabel import Split, splits
 from hiergen.arrays import Array, Matrix
-from hiergen.learn.linear import TOLERANCE
-from hiergen.learn.multilabel import losses
-from hiergen.learn.multilabel.decoders import bottom_up, top_down
-from hiergen.learn.multilabel.forest import Family
-from hiergen.learn.multilabel.selection import first_guess
-from hiergen.learn.multilabel.svm import FOLDS
-from hiergen.learn.multilabel.synthetic import complete_forest
-from hiergen.learn.multilabel.training import Options, train_encoded
+from hiergen.models.multilabel import losses
+from hiergen.models.multilabel.decoders import bottom_up, top_down
+from hiergen.models.multilabel.forest import Family
+from hiergen.models.multilabel.selection import first_guess
+from hiergen.models.multilabel.svm import FOLDS
+from hiergen.models.multilabel.synthetic import complete_forest
+from hiergen.models.multilabel.training import Options, train_encoded
+from hiergen.solvers.linear import TOLERANCE
 
 
 def main() -> None:

@@ -9,13 +9,14 @@ import numpy as np
 from sklearn.svm import SVC
 
 from benchmarks.common import THREADS, UNIVERSITIES, load, search, table, timed
-from hiergen.learn.binary import BinarySolver
-from hiergen.learn.voting import VotingTree
-from hiergen.parallel import each
-from hiergen.run.study import make_inputs
-from hiergen.search.problem import Problem, prepare
-from hiergen.search.settings import Settings
-from hiergen.search.trials import Score, Trial
+from hiergen.models.voting import VotingTree
+from hiergen.options.settings import Settings
+from hiergen.parallel import parallel_map
+from hiergen.run.inputs import make_inputs
+from hiergen.search.evolution.trials import Score, Trial
+from hiergen.search.problem import Problem
+from hiergen.search.steps import evaluator_of, prepare
+from hiergen.solvers.binary import BinarySolver
 from hiergen.tree.hierarchy import Hierarchy
 from tests.reference import descend, plain_predict
 
@@ -55,11 +56,11 @@ def _webkb_fold(fold: int) -> tuple[list[tuple[float, float]], list[str], list[s
         name: prepare(replace(study, settings=Settings("paper", **own)), THREADS) for name, own in METHODS.items()
     }
     problem = problems["Exhaustive"]
-    evaluator, setup = timed(lambda: problem.evaluator(THREADS), time.process_time)
+    evaluator, setup = timed(lambda: evaluator_of(problem, THREADS), time.process_time)
     (_, results), seconds = timed(lambda: search(problem, evaluator), time.process_time)
     best = [search(own, evaluator)[0].finalists[0] for own in problems.values()]
     train, test = problem.train, study.test["raw"]
-    solver = BinarySolver(train.x, problem.svm, THREADS)
+    solver = BinarySolver(train.x, problem.learner.options, THREADS)
     voters = [VotingTree.train(member.tree, solver, train.x, train.labels, THREADS) for member in best]
     on_test = [np.mean(voter.predict(test.x, THREADS) == test.labels) for voter in voters]
     plain = plain_seconds(problem, Random(fold).sample(results, 2), "")
@@ -75,7 +76,7 @@ def _webkb_fold(fold: int) -> tuple[list[tuple[float, float]], list[str], list[s
 
 def blurbs(sample: int = 10) -> None:
     problem = _blurbs_problem(population=100, generations=10)
-    (_, results), seconds = timed(lambda: search(problem, problem.evaluator(THREADS), True), time.process_time)
+    (_, results), seconds = timed(lambda: search(problem, evaluator_of(problem, THREADS), True), time.process_time)
     megabytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024
     drawn, ours = Random(0).sample(results, sample), seconds / len(results)
     rivals = {
@@ -90,7 +91,9 @@ def blurbs(sample: int = 10) -> None:
 def full_scale() -> None:
     """The paper's own setting. Then each survivor breeds twice over, to time a generation of 5,000 trees."""
     problem = _blurbs_problem(population=500, generations=3)
-    (evolution, results), seconds = timed(lambda: search(problem, problem.evaluator(THREADS), True), time.process_time)
+    (evolution, results), seconds = timed(
+        lambda: search(problem, evaluator_of(problem, THREADS), True), time.process_time
+    )
     doubled = replace(evolution, population=evolution.population * 2, generation=1, is_settled=False)
     round, breeding = timed(doubled.ask, time.process_time)
     share = breeding / (breeding + len(round.trials) * seconds / len(results))
@@ -100,7 +103,7 @@ def full_scale() -> None:
 def _blurbs_problem(population: int, generations: int) -> Problem:
     train, _, valid = load("lshtc-blurbs")
     settings = Settings("paper", "-t 0 -c 10", population=population, generations=generations)
-    return prepare(make_inputs(settings, train, valid, recipe="words").study, THREADS)
+    return prepare(make_inputs(replace(settings, features="words"), train, valid).study, THREADS)
 
 
 def plain_seconds(problem: Problem, results: list[tuple[Trial, Score]], options: str) -> float:
@@ -111,7 +114,7 @@ def plain_seconds(problem: Problem, results: list[tuple[Trial, Score]], options:
         predicted = plain_predict(tree, train.x, train.labels, valid.x, options, problem.study.width)
         return float(np.mean(predicted == valid.labels))
 
-    runs = each(lambda result: timed(lambda: evaluate(result[0].tree), time.thread_time), results, THREADS)
+    runs = parallel_map(lambda result: timed(lambda: evaluate(result[0].tree), time.thread_time), results, THREADS)
     for (accuracy, _), (_, score) in zip(runs, results, strict=True):
         assert score.fitness in (None, accuracy)
     return float(np.mean([seconds for _, seconds in runs]))
@@ -119,13 +122,13 @@ def plain_seconds(problem: Problem, results: list[tuple[Trial, Score]], options:
 
 def _svc_seconds(problem: Problem, results: list[tuple[Trial, Score]]) -> float:
     train, valid = problem.train, problem.valid
-    gram, across = problem.svm.kernel(train.x, train.x), problem.svm.kernel(valid.x, train.x)
+    gram, across = problem.learner.options.kernel(train.x, train.x), problem.learner.options.kernel(valid.x, train.x)
 
     def node_rule(rows: np.ndarray, targets: np.ndarray, arrived: np.ndarray) -> np.ndarray:
-        svc = SVC(C=problem.svm.cost, kernel="precomputed").fit(gram[np.ix_(rows, rows)], targets)
+        svc = SVC(C=problem.learner.options.cost, kernel="precomputed").fit(gram[np.ix_(rows, rows)], targets)
         return svc.predict(across[np.ix_(arrived, rows)])
 
     def seconds(result: tuple[Trial, Score]) -> float:
         return timed(lambda: descend(result[0].tree, train.labels, len(valid), node_rule), time.thread_time)[1]
 
-    return float(np.mean(each(seconds, results, THREADS)))
+    return float(np.mean(parallel_map(seconds, results, THREADS)))

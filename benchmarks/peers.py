@@ -16,9 +16,9 @@ from sklearn.svm import SVC, LinearSVC
 
 from benchmarks.common import THREADS
 from hiergen.arrays import Array, Matrix
-from hiergen.learn.examples import Examples
-from hiergen.learn.sampling import hold_out, sample_rows
-from hiergen.parallel import each
+from hiergen.models.examples import Examples
+from hiergen.models.sampling import hold_out, sample_rows
+from hiergen.parallel import parallel_map
 from hiergen.tree.hierarchy import Hierarchy
 
 Method = Callable[..., Array]  # from training rows, rows to predict and settings, to class numbers
@@ -70,7 +70,7 @@ def kernel_svm(train: Examples, x: Matrix, gamma: float, cost: float) -> Array:
             svc = SVC(C=cost, kernel="precomputed").fit(gram, train.labels == label)
         return svc.dual_coef_[0] @ across[svc.support_] + svc.intercept_
 
-    return np.argmax(each(scores, range(train.labels.max() + 1), THREADS), axis=0)
+    return np.argmax(parallel_map(scores, range(train.labels.max() + 1), THREADS), axis=0)
 
 
 def linear_svm(train: Examples, x: Matrix, cost: float, bias: bool) -> Array:

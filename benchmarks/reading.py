@@ -12,7 +12,8 @@ from scipy import sparse
 from sklearn.datasets import dump_svmlight_file, load_svmlight_file
 from sklearn.feature_extraction.text import TfidfVectorizer
 
-from hiergen.data import fit_features, read_dataset
+from hiergen.data import read_dataset
+from hiergen.features import fit_view
 
 ROWS = 100_000
 
@@ -50,7 +51,7 @@ def main() -> None:
 
 def _features(path: Path, recipe: str) -> Any:
     rows = read_dataset(path)
-    return fit_features(rows, recipe).transform(rows)
+    return fit_view(rows, recipe).transform(rows)
 
 
 def _compare(work: str, peer: str, theirs: Callable[[], object], ours: Callable[[], object]) -> None:

@@ -19,9 +19,9 @@ from benchmarks.common import THREADS, data_folder, fastest, load, table, timed
 from benchmarks.peers import as_matrix, levels
 from hiergen import TopDownClassifier
 from hiergen.arrays import Matrix
-from hiergen.learn.examples import Examples
-from hiergen.run.study import make_inputs
-from hiergen.search.settings import Settings
+from hiergen.models.examples import Examples
+from hiergen.options.settings import Settings
+from hiergen.run.inputs import make_inputs
 from hiergen.tree.hierarchy import Hierarchy
 
 
@@ -135,7 +135,7 @@ def start_up() -> None:
 
 
 def _words(name: str) -> tuple[Examples, Examples, Hierarchy]:
-    study = make_inputs(Settings(), *load(name), recipe="words").study
+    study = make_inputs(Settings(features="words"), *load(name)).study
     return (
         study.train["words"],
         study.test["words"],

@@ -1,22 +1,28 @@
 """Evolve the class hierarchy that classifies best, and predict with it."""
 
 from importlib import import_module
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from hiergen.estimators.multilabel import BSVM, HRLS, HSVM
     from hiergen.estimators.top_down import HierarchySearch, TopDownClassifier
-    from hiergen.model import Model
+    from hiergen.models.model import Model
     from hiergen.tree.hierarchy import Hierarchy
 
-__all__ = ["BSVM", "HRLS", "HSVM", "Hierarchy", "HierarchySearch", "Model", "TopDownClassifier"]
+__all__ = ["BSVM", "HRLS", "HSVM", "Hierarchy", "HierarchySearch", "Model", "TopDownClassifier", "load"]
 
 _HOMES = {
     "Hierarchy": "tree.hierarchy",
-    "Model": "model",
+    "Model": "models.model",
     **dict.fromkeys(["HierarchySearch", "TopDownClassifier"], "estimators.top_down"),
     **dict.fromkeys(["BSVM", "HRLS", "HSVM"], "estimators.multilabel"),
 }
+
+
+def load(path: str | Path) -> "Model":
+    """The model in a model file, or in the folder of a finished run. Loading runs no code."""
+    return __getattr__("Model").load(path)
 
 
 def __getattr__(name: str) -> Any:

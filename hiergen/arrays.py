@@ -1,10 +1,32 @@
-"""Names for the array types that pass between packages."""
+"""The array types that pass between packages, and what treats dense and sparse ones alike."""
 
+from collections.abc import Sequence
 from typing import Any, TypeAlias
 
+import numpy as np
 from numpy.typing import NDArray
+from scipy import sparse
 
 Array: TypeAlias = NDArray[Any]
 
 # Rows by features: a C-ordered NumPy array, or a SciPy CSR matrix with sorted indices.
 Matrix: TypeAlias = Any
+
+
+def row_numbers(rows: Matrix) -> Array:
+    """The row of each value that a sparse matrix stores."""
+    return np.repeat(np.arange(rows.shape[0]), np.diff(rows.indptr))
+
+
+def stack_rows(parts: Sequence[Matrix]) -> Matrix:
+    if any(map(sparse.issparse, parts)):
+        return sparse.vstack([sparse.csr_array(part) for part in parts], format="csr")
+    return np.vstack(parts)
+
+
+def dense(matrix: Matrix) -> Array:
+    return matrix.toarray() if sparse.issparse(matrix) else matrix
+
+
+def blocks(count: int, size: int) -> list[slice]:
+    return [slice(start, start + size) for start in range(0, count, size)]

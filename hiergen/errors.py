@@ -1,5 +1,12 @@
 """The errors that a user can act on. The command line shows them as one line, without a traceback."""
 
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+_FLAG = re.compile(r"(?<![\w'\"-])--([a-z][a-z-]+)")
+_PARAMETERS = {"cost": "C", "seed": "random_state", "jobs": "n_jobs", "valid": "X_val", "group": "groups"}
+
 
 class HiergenError(Exception):
     """Something went wrong, and the message says what to do about it."""
@@ -7,3 +14,18 @@ class HiergenError(Exception):
 
 class InputError(HiergenError, ValueError):
     """A file, an option or an argument cannot be used."""
+
+
+@contextmanager
+def in_python() -> Iterator[None]:
+    """Messages name options by their flags. Within this block, they name them as parameters."""
+    try:
+        yield
+    except InputError as error:
+        error.args = (_FLAG.sub(_as_parameter, str(error)),)
+        raise
+
+
+def _as_parameter(flag: re.Match[str]) -> str:
+    name = flag[1].replace("-", "_")
+    return f"`{_PARAMETERS.get(name, name)}`"

@@ -14,12 +14,10 @@ from typing import TypeVar
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
-from hiergen.arrays import Array, Matrix
+from hiergen.arrays import Array, Matrix, blocks
 
 T = TypeVar("T")
 R = TypeVar("R")
-
-_CHUNK = 256
 
 
 def thread_count(jobs: int | None) -> int:
@@ -27,7 +25,7 @@ def thread_count(jobs: int | None) -> int:
     return jobs if jobs and jobs > 0 else _cores()
 
 
-def each(work: Callable[[T], R], items: Iterable[T], threads: int) -> list[R]:
+def parallel_map(work: Callable[[T], R], items: Iterable[T], threads: int) -> list[R]:
     """`work` done on every item, in order."""
     if getattr(_thread, "is_worker", False):  # the threads are already busy with the outer work
         return [work(item) for item in items]
@@ -39,11 +37,11 @@ def each(work: Callable[[T], R], items: Iterable[T], threads: int) -> list[R]:
             pool.shutdown(cancel_futures=True)
 
 
-def in_chunks(work: Callable[[Matrix], Array], x: Matrix, threads: int) -> Array:
+def in_chunks(work: Callable[[Matrix], Array], x: Matrix, threads: int, size: int = 256) -> Array:
     """`work` done on a few rows at a time, so that its tables stay small."""
-    if x.shape[0] <= _CHUNK:
+    if x.shape[0] <= size:
         return work(x)
-    return np.concatenate(each(lambda start: work(x[start : start + _CHUNK]), range(0, x.shape[0], _CHUNK), threads))
+    return np.concatenate(parallel_map(lambda rows: work(x[rows]), blocks(x.shape[0], size), threads))
 
 
 _thread = threading.local()

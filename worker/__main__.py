@@ -38,13 +38,13 @@ def _check_version(expected: str | None) -> None:
 
 
 def _work(task: Path, inputs: Path, result: Path | None, threads: int) -> None:
-    from hiergen.worker.tasks import Result, peak_memory_mb
+    from hiergen.worker.tasks import TaskResult, peak_memory_mb
 
-    from hiergen import archive
+    from hiergen.storage import archive
 
     answer = archive.load(task, object).run(inputs, threads)  # type: ignore[attr-defined]
     if result:
-        archive.save(result, Result(hashlib.sha256(task.read_bytes()).hexdigest(), answer))
+        archive.save(result, TaskResult(hashlib.sha256(task.read_bytes()).hexdigest(), answer))
     print(f"{time.process_time():.2f} s of CPU, at most {peak_memory_mb()} MB")
 
 

@@ -7,25 +7,27 @@ from typing import Any
 
 from hiergen.worker.instalments import Instalments
 
-from hiergen import archive
-from hiergen.search.cache import Memo
 from hiergen.search.conclusion import Outcome, conclude
-from hiergen.search.evolution import Member
-from hiergen.search.problem import Problem, prepare
+from hiergen.search.evolution.base import Individual
+from hiergen.search.evolution.trials import Score, Trial
+from hiergen.search.fitness.cache import Memo
+from hiergen.search.problem import Problem
+from hiergen.search.steps import evaluator_of, prepare
 from hiergen.search.study import Study
-from hiergen.search.trials import Score, Trial
+from hiergen.storage import archive
+from hiergen.storage.schema import stored
 
 STUDY, PROBLEM, MEMO, PROBE = "study.npz", "problem.npz", "memo.npz", "probe.txt"
 
 
-@archive.stored
+@stored("task-result")
 @dataclass(frozen=True)
-class Result:
+class TaskResult:
     task: str  # the digest of the task's file, so that a stray result is never taken for the right one
     answer: Any
 
 
-@archive.stored
+@stored("scored")
 @dataclass(frozen=True)
 class Scored:
     scores: list[Score]
@@ -35,14 +37,14 @@ class Scored:
     memory_mb: int
 
 
-@archive.stored
+@stored("prepare-task")
 @dataclass(frozen=True)
 class PrepareTask:
     def run(self, inputs: Path, threads: int) -> Problem:
         return prepare(archive.load(inputs / STUDY, Study), threads)
 
 
-@archive.stored
+@stored("score-task")
 @dataclass(frozen=True)
 class ScoreTask:
     trials: list[Trial]
@@ -50,7 +52,7 @@ class ScoreTask:
     seconds: float | None = None  # a pilot job scores only the trials that it reaches in this time
 
     def run(self, inputs: Path, threads: int) -> Scored:
-        evaluator = archive.load(inputs / PROBLEM, Problem).evaluator(threads)
+        evaluator = evaluator_of(archive.load(inputs / PROBLEM, Problem), threads)
         if (inputs / MEMO).exists():
             evaluator.recall(archive.load(inputs / MEMO, Memo))
         setup, began = time.process_time(), time.monotonic()
@@ -67,16 +69,16 @@ class ScoreTask:
         return Scored(scores, evaluator.learned(), setup, pace, peak_memory_mb())
 
 
-@archive.stored
+@stored("conclude-task")
 @dataclass(frozen=True)
 class ConcludeTask:
-    finalists: list[Member]
+    finalists: list[Individual]
 
     def run(self, inputs: Path, threads: int) -> Outcome:
         return conclude(archive.load(inputs / PROBLEM, Problem), self.finalists, threads)
 
 
-@archive.stored
+@stored("check-task")
 @dataclass(frozen=True)
 class CheckTask:
     """Proves that a node can load the libraries and read what it is sent."""

@@ -9,6 +9,8 @@ import hiergen
 # A worker that exits with this would fail the same way anywhere, so its job is not tried again.
 HOPELESS = 65
 
+_LAYERS = ("storage", "options", "tree", "solvers", "models", "search")
+
 
 @cache
 def version() -> str:
@@ -17,7 +19,7 @@ def version() -> str:
 
     package = Path(hiergen.__file__).parent
     digest = hashlib.sha256()
-    for folder in (package / "tree", package / "learn", package / "search", Path(__file__).parent):
-        for source in sorted(folder.glob("*.py")):
+    for folder in (*(package / name for name in _LAYERS), Path(__file__).parent):
+        for source in sorted(folder.rglob("*.py")):
             digest.update(source.read_bytes())
     return f"{release('hiergen')}+{digest.hexdigest()[:8]}"

@@ -5,15 +5,15 @@ from itertools import product
 import numpy as np
 from scipy import sparse
 
+from hiergen.options.settings import Settings
 from hiergen.search.conclusion import conclude
-from hiergen.search.problem import prepare
-from hiergen.search.settings import Settings
-from hiergen.search.study import Rows, Study
+from hiergen.search.steps import evaluator_of, prepare
+from hiergen.search.study import Split, Study
 
 
 def search(study: Study) -> None:
     problem = prepare(study, 1)
-    evolution, evaluator = problem.start(), problem.evaluator(1)
+    evolution, evaluator = problem.start(), evaluator_of(problem, 1)
     while round := evolution.ask():
         evolution.tell(round, evaluator.score(round.trials, round.cutoff))
     conclude(problem, evolution.finalists, 1)
@@ -24,7 +24,7 @@ def main() -> None:
     dense = np.random.default_rng(0).random((len(labels), 5)) + labels[:, None]
     kinds = (Settings(preset="paper", population=4, generations=1), Settings(population=4, generations=1))
     for settings, x in product(kinds, (dense, sparse.csr_array(dense))):
-        rows = Rows({"plain": x}, labels)
+        rows = Split({"plain": x}, labels)
         search(Study(settings, tuple("abcd"), rows, test=rows))
 
 

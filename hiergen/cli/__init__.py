@@ -5,14 +5,10 @@ import sys
 import typer
 
 from hiergen.cli import models, multilabel, runs, search
+from hiergen.cli.help import App
 from hiergen.errors import HiergenError
 
-app = typer.Typer(
-    help="Evolve the class hierarchy that classifies best, and predict with it.",
-    no_args_is_help=True,
-    add_completion=False,
-    pretty_exceptions_enable=False,
-)
+app = App("Evolve the class hierarchy that classifies best, and predict with it.")
 search.register(app)
 models.register(app)
 runs.register(app)

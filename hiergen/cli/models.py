@@ -11,9 +11,9 @@ import typer
 from typer import Argument, Option
 
 from hiergen.cli.multilabel import read_costs
-from hiergen.cli.options import reading_options
+from hiergen.cli.options import LEARNING_SETTINGS, reading_options, with_options
 from hiergen.cli.runs import Run
-from hiergen.cli.search import Cost, Gamma, Group, KernelName, Preset, Recipe, Svm, Train
+from hiergen.cli.search import Train
 from hiergen.errors import InputError
 
 ModelPath = Annotated[Path, Argument(metavar="MODEL", help="A model file, or a finished run.")]
@@ -24,8 +24,9 @@ CostsOption = Annotated[
 
 
 def register(app: typer.Typer) -> None:
-    for command in (fit, predict, evaluate):
-        app.command()(reading_options(command))
+    app.command()(with_options(settings=LEARNING_SETTINGS, reading=reading_options("group"))(fit))
+    for command in (predict, evaluate):
+        app.command()(with_options(reading=reading_options())(command))
     app.command()(export)
     app.command()(report)
 
@@ -34,19 +35,9 @@ def fit(
     train: Train,
     out: Annotated[Path, Option(metavar="MODEL", help="The model file to write.")],
     taxonomy: Annotated[Path | None, Option(metavar="FILE", help="By default, the one that TRAIN spells out.")] = None,
-    group: Group = None,
     method: Annotated[
         Literal["topdown", "hsvm", "bsvm", "hrls"] | None,
         Option(help="By default topdown, or bsvm if rows have several labels."),
-    ] = None,
-    preset: Preset = "default",
-    svm: Svm = None,
-    features: Recipe = None,
-    kernel: KernelName = None,
-    cost: Cost = None,
-    gamma: Gamma = None,
-    beam: Annotated[
-        int | None, Option(metavar="N", help="Keep N nodes a level; 1 is greedy.", rich_help_panel="Learning")
     ] = None,
     published: Annotated[
         bool, Option("--published", help="B-SVM as its authors ran it.", rich_help_panel="Multilabel")
@@ -55,27 +46,26 @@ def fit(
         bool, Option("--selective", help="H-RLS keeps only doubtful rows.", rich_help_panel="Multilabel")
     ] = False,
     costs: CostsOption = None,
-    seed: Annotated[int, Option(metavar="N", help="For the folds on which settings are chosen.")] = 0,
     jobs: Threads = None,
     *,
+    settings: dict[str, Any],
     reading: dict[str, Any],
 ) -> None:
     """Train a model over your taxonomy as it is, or a flat one."""
     from hiergen.data import ReadOptions, read_dataset, read_taxonomy
+    from hiergen.options.settings import Settings
     from hiergen.parallel import thread_count
     from hiergen.run.fitting import fit_multilabel, fit_top_down
-    from hiergen.search.settings import Settings
 
     _check_writable(out, "a model file", _is_model)
-    options = ReadOptions(**reading, group=group)
-    settings = Settings(preset, svm, kernel=kernel, cost=cost, gamma=gamma, beam=beam, seed=seed)
+    options, chosen = ReadOptions(**reading), Settings(**settings)
     rows = read_dataset(train, options, read_taxonomy(taxonomy, options.encoding) if taxonomy else None)
     if (method := method or ("bsvm" if rows.is_multilabel else "topdown")) == "topdown":
         if published or selective or costs:
             raise InputError("--published, --selective and --costs are for --method bsvm or hrls")
-        model = fit_top_down(rows, settings, features, thread_count(jobs))
+        model = fit_top_down(rows, chosen, thread_count(jobs))
     else:
-        if beam:
+        if chosen.beam:
             raise InputError("--beam is for --method topdown")
         choices = {
             "method": method,
@@ -83,7 +73,7 @@ def fit(
             "selective": selective,
             "costs": costs and read_costs(costs),
         }
-        model = fit_multilabel(rows, settings, choices, features, thread_count(jobs))
+        model = fit_multilabel(rows, chosen, choices, thread_count(jobs))
     model.save(out)
     kind = getattr(model.classifier, "description", "top-down classifier")
     print(*model.features.describe(), f"{kind}, from {len(rows):,} rows: {out}", sep="\n", file=_utf8_output())
@@ -111,7 +101,7 @@ def predict(
 ) -> None:
     """Print CSV with a label for each row of DATA, in order."""
     from hiergen.data import read_chunks
-    from hiergen.model import Model
+    from hiergen.models.model import Model
     from hiergen.parallel import thread_count
     from hiergen.report import tables
     from hiergen.report.predictions import Predictor
@@ -138,7 +128,7 @@ def evaluate(
 ) -> None:
     """Say how well a model does on DATA."""
     from hiergen.data import read_like
-    from hiergen.model import Model
+    from hiergen.models.model import Model
     from hiergen.parallel import thread_count
     from hiergen.report import evaluation
 
@@ -155,8 +145,8 @@ def export(
     ] = "table",
 ) -> None:
     """Print the best tree as a taxonomy, with a readable name for each group."""
-    from hiergen.model import Model
-    from hiergen.tree.taxonomy_writing import WRITERS
+    from hiergen.models.model import Model
+    from hiergen.tree.formats.taxonomy_writing import WRITERS
 
     loaded = Model.load(model)
     if not loaded.tree:
@@ -184,7 +174,7 @@ def _check_writable(out: Path, kind: str, is_ours: Callable[[Path], bool]) -> No
 
 
 def _is_model(path: Path) -> bool:
-    from hiergen.model import Model
+    from hiergen.models.model import Model
 
     return bool(Model.load(path))
 

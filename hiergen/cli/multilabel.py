@@ -5,14 +5,14 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
-from hiergen.cli.options import reading_options
+from hiergen.cli.options import reading_options, with_options
 from hiergen.errors import InputError
 
 if TYPE_CHECKING:
     from hiergen.arrays import Array, Matrix
     from hiergen.data import Dataset
-    from hiergen.learn.multilabel.forest import Forest
-    from hiergen.learn.multilabel.losses import Costs
+    from hiergen.models.multilabel.forest import Forest
+    from hiergen.models.multilabel.losses import Costs
 
 
 def register(app: typer.Typer) -> None:
@@ -20,7 +20,7 @@ def register(app: typer.Typer) -> None:
     app.command(rich_help_panel="Multilabel")(synthesize)
 
 
-@reading_options
+@with_options(reading=reading_options())
 def stream(
     data: Annotated[Path, typer.Argument(help="Labelled rows, in the order in which they arrive.")],
     taxonomy: Annotated[Path | None, typer.Option(help="By default, the one that DATA spells out.")] = None,
@@ -40,13 +40,13 @@ def stream(
 ) -> None:
     """Run H-RLS online: predict each row, then learn from it. Prints the cumulative H-loss as CSV."""
     from hiergen.data import ReadOptions, read_dataset, read_taxonomy
-    from hiergen.learn.multilabel import streaming
-    from hiergen.learn.multilabel.hrls import OnlineRls
-    from hiergen.learn.multilabel.least_squares import Space
-    from hiergen.learn.multilabel.losses import node_costs
-    from hiergen.learn.multilabel.selection import first_guess
-    from hiergen.learn.multilabel.training import Options
+    from hiergen.models.multilabel import streaming
+    from hiergen.models.multilabel.hrls import OnlineRls
+    from hiergen.models.multilabel.losses import node_costs
+    from hiergen.models.multilabel.selection import first_guess
+    from hiergen.models.multilabel.training import Options
     from hiergen.parallel import thread_count
+    from hiergen.solvers.least_squares import Space
 
     given = Options("hrls", kernel, cost, gamma).given
     options = ReadOptions(**reading)
@@ -73,8 +73,8 @@ def synthesize(
     """Generate multilabel data: train.csv, test.csv, taxonomy.txt, and truth.csv for `stream --truth`."""
     import pandas as pd
 
-    from hiergen.files import write_text
-    from hiergen.learn.multilabel.synthetic import generate
+    from hiergen.models.multilabel.synthetic import generate
+    from hiergen.storage.files import write_text
 
     if out.exists() and any(out.iterdir()):
         raise InputError(f"{out}: is not empty; name a new folder")
@@ -114,13 +114,13 @@ def read_costs(text: str) -> "Costs":
 
 
 def _encoded(rows: "Dataset", raw: bool) -> tuple["Forest", "Matrix", "Array"]:
-    from hiergen.data import fit_features, recipes
-    from hiergen.learn.multilabel.forest import Forest
+    from hiergen.features import fit_view, recipes
+    from hiergen.models.multilabel.forest import Forest
     from hiergen.tree.taxonomy import Taxonomy
 
     labels = rows.labels or []
     forest = Forest(rows.taxonomy or Taxonomy.from_edges((None, name) for row in labels for name in row))
-    features = fit_features(rows, "raw" if raw else recipes(rows)[0])
+    features = fit_view(rows, "raw" if raw else recipes(rows)[0])
     return forest, features.transform(rows).astype(float), forest.encode(labels)
 
 

@@ -1,50 +1,53 @@
-"""The options that say how to read a file, shared by every command that reads one."""
+"""Command-line options, from their declarations in `hiergen.options`."""
 
 import functools
 import inspect
-from collections.abc import Callable
-from typing import Annotated, Any, Literal
+from collections.abc import Callable, Iterable
+from typing import Annotated, Any
 
 import typer
 
+from hiergen.options.declaration import Option, options
+from hiergen.options.reading import SPLITS, ReadOptions
+from hiergen.options.settings import LEARNING, Settings
 
-def _option(kind: Any, text: str, metavar: str | None = None, *names: str) -> Any:
-    return Annotated[kind | None, typer.Option(*names, help=text, metavar=metavar, rich_help_panel="Reading")]
+Command = Callable[..., None]
 
-
-_OPTIONS = {
-    "label": _option(list[str], "The label column. Repeat it for one column a level, from the top.", "COLUMN"),
-    "text": _option(list[str], "A column to read as text. May be repeated.", "COLUMN"),
-    "numeric": _option(list[str], "A column to read as numbers. May be repeated.", "COLUMN"),
-    "categorical": _option(list[str], "A column to read as categories. May be repeated.", "COLUMN"),
-    "ignore": _option(list[str], "A column to leave out. May be repeated.", "COLUMN"),
-    "lists": _option(Literal["path", "set"], "Whether a list of labels is one path or several labels."),
-    "joiner": _option(str, "What stands between the labels of one row; by default @, if the file shows it.", "TEXT"),
-    "path_separator": _option(str, "What stands between the steps of a label's path; found from the labels.", "TEXT"),
-    "separator": _option(str, "What stands between fields; found from the header.", "CHARACTER"),
-    "decimal": _option(Literal[".", ","], "The decimal mark; found from the numbers."),
-    "quotes": _option(bool, "Whether quotation marks enclose fields.", None, "--quotes/--no-quotes"),
-    "encoding": _option(str, "The encoding of text files; by default utf-8.", "NAME"),
-    "sheet": _option(str, "The sheet of a workbook; by default the first with the label column.", "NAME"),
-    "first_id": _option(int, "The first feature id of a LIBSVM file, for a model trained on a matrix.", "0|1"),
-}
+SETTINGS = list(options(Settings))
+LEARNING_SETTINGS = [option for option in SETTINGS if option.help.panel == LEARNING]
 
 
-def reading_options(command: Callable[..., None]) -> Callable[..., None]:
-    """Add the options to a command. Its parameter `reading` gets those given, as fields of ReadOptions."""
+def reading_options(*splits: str) -> list[Option]:
+    """Only a command that trains has a use for any of those that split the rows."""
+    return [option for option in options(ReadOptions) if option.help.panel != SPLITS or option.name in splits]
 
-    @functools.wraps(command)
-    def wrapper(**arguments: Any) -> None:
-        values = {name: arguments.pop(name) for name in _OPTIONS}
-        given = {name: value for name, value in values.items() if value not in (None, [])}
-        reading = {name: tuple(value) if isinstance(value, list) else value for name, value in given.items()}
-        command(**arguments, reading=reading)
 
-    own = [each for each in inspect.signature(command).parameters.values() if each.name != "reading"]
-    added = [
-        inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
-        for name, annotation in _OPTIONS.items()
-    ]
-    wrapper.__signature__ = inspect.Signature(own + added)  # type: ignore[attr-defined]
-    wrapper.__annotations__ = {parameter.name: parameter.annotation for parameter in own + added}
-    return wrapper
+def with_options(**groups: Iterable[Option]) -> Callable[[Command], Command]:
+    """Add options to a command. Its parameter for each group gets those that were given, by name."""
+
+    def decorate(command: Command) -> Command:
+        @functools.wraps(command)
+        def wrapper(**arguments: Any) -> None:
+            for group, own in groups.items():
+                values = {option.name: arguments.pop(option.name) for option in own}
+                given = {name: value for name, value in values.items() if value not in (None, [])}
+                arguments[group] = {name: tuple(v) if isinstance(v, list) else v for name, v in given.items()}
+            command(**arguments)
+
+        parameters = [own for own in inspect.signature(command).parameters.values() if own.name not in groups]
+        parameters += [_parameter(option) for own in groups.values() for option in own]
+        wrapper.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+        wrapper.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+        return wrapper
+
+    return decorate
+
+
+def _parameter(option: Option) -> inspect.Parameter:
+    text, panel, metavar = option.help
+    kind = list[str] if isinstance(option.default, tuple) else option.type.__origin__
+    flag = f"{option.flag}/--no-{option.flag[2:]}" if option.default is True else option.flag
+    info = typer.Option(flag, help=text, metavar=metavar, rich_help_panel=panel, show_default=False)
+    return inspect.Parameter(
+        option.name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=Annotated[kind | None, info]
+    )

@@ -6,6 +6,8 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
+from hiergen.cli.help import App
+
 Run = Annotated[Path, Argument(metavar="RUN", help="The run's folder.", show_default=False)]
 SiteOption = Annotated[
     str | None,
@@ -17,7 +19,7 @@ SiteOption = Annotated[
     ),
 ]
 
-pool = typer.Typer(help="Run a personal HTCondor pool, or check any pool.", no_args_is_help=True)
+pool = App("Run a personal HTCondor pool, or check any pool.")
 
 
 def register(app: typer.Typer) -> None:
@@ -134,4 +136,4 @@ def check_pool(site: SiteOption = None) -> None:
     from hiergen.run.pool import check
 
     job = check.check_pool(read_site(site), Path.cwd())
-    print(f"The pool is ready: job {job.story.id} ran hiergen on {job.story.host} and returned its result.")
+    print(f"The pool is ready: job {job.history.id} ran hiergen on {job.history.host} and returned its result.")

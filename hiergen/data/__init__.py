@@ -1,19 +1,15 @@
-"""Users' files as labelled rows, and rows as feature matrices."""
+"""Users' files as labelled rows."""
 
 from hiergen.data.dataset import Dataset
-from hiergen.data.features import Features, fit_features, recipes
-from hiergen.data.options import ReadOptions
 from hiergen.data.read import read_chunks, read_dataset, read_like
 from hiergen.data.taxonomies import read_taxonomy
+from hiergen.options.reading import ReadOptions
 
 __all__ = [
     "Dataset",
-    "Features",
     "ReadOptions",
-    "fit_features",
     "read_chunks",
     "read_dataset",
     "read_like",
     "read_taxonomy",
-    "recipes",
 ]

@@ -13,8 +13,8 @@ import pyarrow.compute as pc
 from hiergen.arrays import Array
 from hiergen.data import leaks, numbers, terms
 from hiergen.data.dataset import Dataset
-from hiergen.data.options import column_key
 from hiergen.errors import InputError
+from hiergen.options.reading import column_key
 
 
 class Role(StrEnum):
@@ -35,6 +35,7 @@ _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}"
 _DATE = re.compile(rf"(\d{{1,4}}[-/. ]+(\d\d?|{_MONTH})|{_MONTH}\.? \d\d?)[-/., ]+\d{{2,4}}([t ][\d:.+z apm-]+)?")
 _WORD = re.compile(r"(?<!\S)[^\W\d]{2,}(?![\w@-]*[\d@])|[\u3040-\u9fff]")
 _TEXT_NAMES = {"text", "title", "subject", "body", "description"}
+_SHORT_TEXT = 300  # characters on average
 _ENOUGH_ROWS = 20  # to tell a pattern from chance
 
 
@@ -61,6 +62,13 @@ def having(roles: Mapping[str, str], *wanted: Role) -> list[str]:
 
 def categories(dataset: Dataset, column: str) -> list[str]:
     return [unicodedata.normalize("NFKC", cell).strip().rstrip(".").casefold() for cell in dataset.texts(column)]
+
+
+def needs_letters(dataset: Dataset, column: str) -> bool:
+    """Whether a text column has too few words to go by, or no spaces between them."""
+    cells = dataset.column(column)
+    sample = "".join((cell or "")[:_SHORT_TEXT] for cell in cells.slice(0, 100).cast("string").to_pylist())
+    return bool(cells.nbytes < _SHORT_TEXT * len(dataset) or len(terms.UNSPACED.findall(sample)) * 2 > len(sample))
 
 
 def _told_roles(dataset: Dataset) -> dict[str, Role]:

@@ -11,9 +11,9 @@ import numpy as np
 
 from hiergen.arrays import Array, Matrix
 from hiergen.data.labels import as_cell
-from hiergen.data.options import ReadOptions, column_key
 from hiergen.data.terms import count_terms
 from hiergen.errors import InputError
+from hiergen.options.reading import ReadOptions, column_key
 from hiergen.tree.taxonomy import Taxonomy
 
 
@@ -29,6 +29,7 @@ class Dataset:
     places: Array | None = None  # the line on which each row starts, or words that say where it is
     decimal: str = "."
     groups: Array | None = None  # given in Python, where a table would name a column
+    weights: Array | None = None  # likewise
     label_columns: dict[str, list[Any]] = field(default_factory=dict)  # of rows to predict, as they stand
     roles: dict[str, Any] = field(default_factory=dict, init=False, repr=False)  # remembered by `column_roles`
     _term_counts: dict[tuple[str, str, bool], Matrix] = field(default_factory=dict, init=False, repr=False)
@@ -61,6 +62,7 @@ class Dataset:
             inputs=self.inputs.take(rows) if self.is_table else self.inputs[rows],
             labels=None if self.labels is None else [self.labels[row] for row in rows],
             groups=None if self.groups is None else self.groups[rows],
+            weights=None if self.weights is None else self.weights[rows],
             places=None if self.places is None else self.places[rows],
         )
 

@@ -17,13 +17,11 @@ from zlib import crc32
 import numpy as np
 from scipy import sparse
 
-from hiergen.arrays import Array, Matrix
+from hiergen.arrays import Array, Matrix, row_numbers
 from hiergen.data import numbers
-from hiergen.data.columns import Role, categories, having
+from hiergen.data.columns import Role, categories, having, needs_letters
 from hiergen.data.dataset import Dataset
-from hiergen.data.features import needs_letters
 from hiergen.data.leaks import codes
-from hiergen.data.sources import row_numbers
 from hiergen.data.terms import ID_LIMIT, mixed
 
 SIMILARITY = 0.75  # Jaccard's

@@ -6,9 +6,9 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from decimal import Decimal
 from itertools import chain
-from typing import Any
+from typing import Any, Literal
 
-from hiergen.data.options import ReadOptions
+from hiergen.options.reading import ReadOptions
 from hiergen.tree.taxonomy import Taxonomy, plain, shown_separator
 
 Path = tuple[str, ...]
@@ -40,7 +40,7 @@ def parse(
     def is_known(name: str) -> bool:
         return key(name) in spellings or (taxonomy is not None and taxonomy.find(name) is not None)
 
-    options = replace(options, lists=options.lists or _lists_are(cells))
+    options = replace(options, lists=options.lists or lists_are(cells))
     if options.joiner is None and are_joined(cells, is_known):
         options = replace(options, joiner=JOINER)
     first_spelling: dict[tuple[object, ...], Path] = {(own,): (name,) for own, name in spellings.items()}
@@ -50,7 +50,7 @@ def parse(
     }
     names = {cell: tuple(dict.fromkeys("/".join(path) for path in paths)) for cell, paths in meanings.items()}
     paths = list(dict.fromkeys(path for paths in meanings.values() for path in paths))
-    return [names[cell] for cell in cells], taxonomy or _taxonomy(paths, options), options
+    return [names[cell] for cell in cells], taxonomy or spelled_taxonomy(paths, options), options
 
 
 def are_joined(cells: Sequence[Any], is_known: Callable[[str], bool] = lambda name: False) -> bool:
@@ -83,7 +83,7 @@ def _value(name: str) -> object:
     return Decimal(name) if _NUMBER.fullmatch(name) else plain(name)
 
 
-def _lists_are(cells: Iterable[Any]) -> str | None:
+def lists_are(cells: Iterable[Any]) -> Literal["path", "set"] | None:
     """In paths, the names that come first seldom come later. In sets, most of them do."""
     lists = [cell for cell in cells if type(cell) is tuple and cell]
     if not lists:
@@ -106,7 +106,8 @@ def _paths(cell: Any, options: ReadOptions, is_known: Callable[[str], bool]) -> 
     return [cell] if cell else []
 
 
-def _taxonomy(paths: list[Path], options: ReadOptions) -> Taxonomy | None:
+def spelled_taxonomy(paths: list[Path], options: ReadOptions) -> Taxonomy | None:
+    """The one that these distinct labels spell out, if they do."""
     if any(len(path) > 1 for path in paths):
         return Taxonomy.from_paths(paths)
     names = [name for (name,) in paths]

@@ -15,8 +15,8 @@ import numpy as np
 
 from hiergen.arrays import Array
 from hiergen.data.dataset import Dataset
-from hiergen.data.options import column_key
 from hiergen.errors import InputError
+from hiergen.options.reading import column_key
 
 _LEVEL_NAME = re.compile(r"label|class|categ|level|parent|target|domain|^(l|cat) ?\d$")
 _CODE_NAME = re.compile(r"(id|code|key|no|nr)$")

@@ -9,8 +9,8 @@ import pyarrow.compute as pc
 
 from hiergen.arrays import Array
 from hiergen.data.dataset import Dataset
-from hiergen.data.options import column_key
 from hiergen.errors import InputError
+from hiergen.options.reading import column_key
 
 _MISSING = r"(?i)^(|\?|-+|\.|–|—|n/?a|n\.a\.|#n/a|<na>|nan|null|none|missing|unknown)$"  # noqa: RUF001
 _DECORATION = r"^[\s\pZ]+|[\s\pZ]*[%$€£¥][\s\pZ]*|[\s\pZ]+$"

@@ -14,10 +14,10 @@ from scipy import sparse
 
 from hiergen.data import labels, numbers
 from hiergen.data.dataset import Dataset
-from hiergen.data.formats import Batch, arrays, excel
-from hiergen.data.options import ReadOptions, column_key
+from hiergen.data.readers import Batch, arrays, excel
 from hiergen.data.streams import open_text, suffix
 from hiergen.errors import InputError
+from hiergen.options.reading import ReadOptions, column_key
 from hiergen.tree.taxonomy import Taxonomy
 
 _FORMATS = {
@@ -45,7 +45,7 @@ def read_dataset(path: Path, options: ReadOptions | None = None, taxonomy: Taxon
     """A whole file of training rows. `taxonomy` replaces any that the file or its labels spell out."""
     dataset = _read(path, options or ReadOptions(), taxonomy)
     dataset = _checked(dataset.under(dataset.taxonomy) if dataset.taxonomy else dataset)
-    return replace(dataset, options=_learnt(dataset, _format(path, dataset.options)))
+    return replace(dataset, options=learnt_options(dataset, _format(path, dataset.options)))
 
 
 def read_like(path: Path, options: ReadOptions, taxonomy: Taxonomy | None) -> Dataset:
@@ -76,7 +76,7 @@ def _read(path: Path, options: ReadOptions, taxonomy: Taxonomy | None) -> Datase
 
 def _batches(path: Path, options: ReadOptions) -> Iterator[Batch]:
     done = 0
-    for part in importlib.import_module(f"hiergen.data.formats.{_format(path, options)}").read(path, options):
+    for part in importlib.import_module(f"hiergen.data.readers.{_format(path, options)}").read(path, options):
         rows = done + np.arange(part.inputs.shape[0])
         done += len(rows)
         if not len(rows):
@@ -118,7 +118,7 @@ def _checked(dataset: Dataset) -> Dataset:
     return dataset
 
 
-def _learnt(train: Dataset, format: str) -> ReadOptions:
+def learnt_options(train: Dataset, format: str | None = None) -> ReadOptions:
     """What later files must be read with."""
     spellings = tuple(dict.fromkeys(name for names in train.labels or [] for name in names))
     options = replace(train.options, multilabel=train.is_multilabel, spellings=spellings, usual_decimal=train.decimal)
@@ -126,7 +126,11 @@ def _learnt(train: Dataset, format: str) -> ReadOptions:
         return replace(options, columns=tuple(train.inputs.column_names), numbers=numbers.numeric_columns(train))
     if format == "libsvm":
         return replace(options, first_column=int(train.inputs.indices.all()))
-    return replace(options, matrix_width=train.inputs.shape[1] - 1) if sparse.issparse(train.inputs) else options
+    return (
+        replace(options, matrix_width=train.inputs.shape[1] - options.first_column)
+        if sparse.issparse(train.inputs)
+        else options
+    )
 
 
 def _no_label_column(dataset: Dataset) -> InputError:

@@ -3,10 +3,10 @@
 import csv
 from pathlib import Path
 
-from hiergen.data.formats import excel
+from hiergen.data.readers import excel
 from hiergen.data.streams import open_text, suffix
 from hiergen.errors import InputError
-from hiergen.tree import taxonomy_reading
+from hiergen.tree.formats import taxonomy_reading
 from hiergen.tree.taxonomy import Taxonomy
 
 

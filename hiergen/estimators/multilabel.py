@@ -1,39 +1,48 @@
 """H-SVM, B-SVM and H-RLS as scikit-learn estimators, and the scorers that judge them.
 
-`y` is an indicator matrix, a list of labels for each row, labels joined by `@`, or one class a row.
-Ancestors may be left out. Predictions come back in the same form.
+`y` is an indicator matrix, a list of labels for each row, labels joined by `@`, one class a row, or a column
+for each level. Ancestors may be left out. Predictions come back in the same form.
 """
 
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.pipeline import Pipeline
 from sklearn.utils import Tags, check_consistent_length, check_random_state
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted
 
 from hiergen.arrays import Array, Matrix
-from hiergen.data import Dataset, Features, fit_features, recipes
+from hiergen.data import Dataset
 from hiergen.data.groups import group_rows
-from hiergen.errors import InputError
-from hiergen.estimators.arguments import as_groups, canonical
+from hiergen.data.read import learnt_options
+from hiergen.errors import InputError, in_python
+from hiergen.estimators.arguments import COLUMN_OPTIONS, later_rows, training_rows, with_parameters
+from hiergen.estimators.classes import Classes
 from hiergen.estimators.multilabel_targets import Targets, labels_in
-from hiergen.learn.multilabel import losses
-from hiergen.learn.multilabel.classifier import MultilabelClassifier
-from hiergen.learn.multilabel.decoders import top_down
-from hiergen.learn.multilabel.forest import Forest
-from hiergen.learn.multilabel.hrls import OnlineRls
-from hiergen.learn.multilabel.least_squares import Space
-from hiergen.learn.multilabel.losses import Costs, node_costs
-from hiergen.learn.multilabel.training import Options, choose_settings, rls_classifier, train_encoded
+from hiergen.features import View, fit_view, identity_view, recipes
+from hiergen.models.model import Model
+from hiergen.models.multilabel import losses
+from hiergen.models.multilabel.classifier import MultilabelClassifier
+from hiergen.models.multilabel.decoders import top_down
+from hiergen.models.multilabel.forest import Forest
+from hiergen.models.multilabel.hrls import OnlineRls
+from hiergen.models.multilabel.losses import Costs, node_costs
+from hiergen.models.multilabel.training import Options, choose_settings, rls_classifier, train_encoded
 from hiergen.parallel import thread_count
+from hiergen.solvers.least_squares import Space
 
 
+@with_parameters(COLUMN_OPTIONS)
 class _MultilabelEstimator(ClassifierMixin, BaseEstimator):
-    classifier_: MultilabelClassifier
-    features_: Features | None
-    targets_: Targets
+    taxonomy: Any = None
+    _: KW_ONLY
+    kernel: str = "auto"
+    C: float | str = "auto"
+    gamma: float | str = "auto"
+    n_jobs: int | None = None
+    random_state: Any = 0
 
     def predict(self, X: Any) -> Any:
         """Legal multilabels or, if every training row had one class, the most probable class."""
@@ -55,7 +64,8 @@ class _MultilabelEstimator(ClassifierMixin, BaseEstimator):
         """Minus the H-loss, so that more is better; or accuracy, for single-label `y`."""
         check_is_fitted(self)
         if self.targets_.form == "single":
-            return float(super().score(X, y, sample_weight))
+            is_right = Classes.of(y).row_names == Classes.of(self.predict(X)).row_names
+            return float(np.average(is_right, weights=sample_weight))
         costs = getattr(self, "costs", None) or "unit"
         return -h_loss(y, self.predict(X), self.targets_, costs, sample_weight=sample_weight)
 
@@ -64,36 +74,50 @@ class _MultilabelEstimator(ClassifierMixin, BaseEstimator):
         tags.input_tags.sparse = tags.classifier_tags.multi_label = True
         return tags
 
-    def _start(self, X: Any, y: Any, classes: Any = None) -> tuple[list[Features | None], list[Matrix], Array]:
-        """The ways to scale `X` that are worth trying, their matrices, and the labels."""
-        x = canonical(validate_data(self, X, accept_sparse="csr", dtype=np.double))
+    @property
+    def model_(self) -> Model:
+        """`model_.save(path)` writes a file for `hiergen predict` and `hiergen.load`."""
+        reading = replace(self.reading_, multilabel=True, spellings=self.classifier_.classes)
+        return Model(reading, self.features_, self.classifier_, self.classifier_.taxonomy)
+
+    def _start(self, rows: Dataset, y: Any, classes: Any = None) -> tuple[list[View], list[Matrix], Array]:
+        """The views of the rows that are worth trying, their matrices, and the labels."""
         self.targets_ = Targets.of(y, self.taxonomy, classes)
         self.classes_, labels = self.targets_.classes, self.targets_.encode(y)
-        check_consistent_length(x, labels)
-        if (self.kernel, self.C, self.gamma) != ("auto", "auto", "auto"):  # a setting presumes its own scale
-            return [None], [x], labels
-        rows = Dataset(x)
-        scalings = [fit_features(rows, recipe) for recipe in recipes(rows)]
-        return [*scalings], [features.transform(rows).astype(np.double) for features in scalings], labels
+        if self.targets_.levels is not None:
+            self.classes_ = self.targets_.levels
+        check_consistent_length(range(len(rows)), labels)
+        self.reading_ = learnt_options(rows)
+        is_fixed = (self.kernel, self.C, self.gamma) != ("auto", "auto", "auto")  # a setting presumes its own scale
+        if is_fixed and not rows.is_table:
+            views = [identity_view(rows.inputs)]
+        else:
+            rows = replace(rows, labels=self.targets_.forest.names(labels)) if rows.is_table else rows
+            names = ["raw"] if is_fixed and len(rows.options.numeric) == rows.inputs.num_columns else recipes(rows)
+            views = [fit_view(rows, name) for name in names[: 1 if is_fixed else None]]
+        return views, [view.transform(rows).astype(np.double) for view in views], labels
 
     def _fit(self, X: Any, y: Any, groups: Any, options: Options) -> Self:
-        scalings, candidates, labels = self._start(X, y)
-        x = canonical(validate_data(self, X, accept_sparse="csr", dtype=np.double))
-        groups = group_rows([Dataset(x, groups=as_groups(groups, x))])[0].groups
-        forest = self.targets_.forest
-        chosen, self.classifier_ = train_encoded(forest, candidates, labels, options, self._threads, groups)
-        self.features_ = scalings[chosen]
+        with in_python():
+            views, candidates, labels = self._start(rows := training_rows(self, X, groups), y)
+            rows.roles.update(views[0].roles)
+            groups = group_rows([rows])[0].groups
+            chosen, self.classifier_ = train_encoded(
+                self.targets_.forest, candidates, labels, options, self._threads, groups
+            )
+        self.features_ = views[chosen]
         return self
 
     def _options(self, method: str, **more: Any) -> Options:
-        kernel, cost, gamma = (None if value == "auto" else value for value in (self.kernel, self.C, self.gamma))
+        given: tuple[Any, ...] = (self.kernel, self.C, self.gamma)
+        kernel, cost, gamma = (None if value == "auto" else value for value in given)
         seed = int(check_random_state(self.random_state).randint(2**31))
         return Options(method, "polynomial" if kernel == "poly" else kernel, cost, gamma, seed=seed, **more)
 
     def _rows(self, X: Any) -> Matrix:
         check_is_fitted(self)
-        x = canonical(validate_data(self, X, accept_sparse="csr", dtype=np.double, reset=False))
-        return self.features_.transform(Dataset(x)).astype(np.double) if self.features_ else x
+        with in_python():
+            return self.features_.transform(later_rows(self, X, self.reading_, self.features_.roles)).astype(np.double)
 
     def _probabilities(self, x: Matrix) -> Array:
         return self.targets_.class_probabilities(self.classifier_.conditionals(x, self._threads))
@@ -117,25 +141,15 @@ class HSVM(_MultilabelEstimator):
         Threads; every core by default. Results do not depend on it.
     random_state : int, RandomState or None
         Decides the folds.
+    text, numeric, categorical, ignore
+        Set the roles of a table's columns.
     """
-
-    def __init__(
-        self,
-        taxonomy: Any = None,
-        *,
-        kernel: str = "auto",
-        C: float | str = "auto",
-        gamma: float | str = "auto",
-        n_jobs: int | None = None,
-        random_state: Any = 0,
-    ) -> None:
-        self.taxonomy, self.kernel, self.C, self.gamma = taxonomy, kernel, C, gamma
-        self.n_jobs, self.random_state = n_jobs, random_state
 
     def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
         return self._fit(X, y, groups, self._options("hsvm"))
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class BSVM(_MultilabelEstimator):
     """The SVMs of `HSVM`, calibrated by cross-validation, and decoded for hierarchical F1 or for H-loss.
 
@@ -150,25 +164,14 @@ class BSVM(_MultilabelEstimator):
     The other parameters are those of `HSVM`.
     """
 
-    def __init__(
-        self,
-        taxonomy: Any = None,
-        *,
-        kernel: str = "auto",
-        C: float | str = "auto",
-        gamma: float | str = "auto",
-        costs: Costs | None = None,
-        published: bool = False,
-        n_jobs: int | None = None,
-        random_state: Any = 0,
-    ) -> None:
-        self.taxonomy, self.kernel, self.C, self.gamma = taxonomy, kernel, C, gamma
-        self.costs, self.published, self.n_jobs, self.random_state = costs, published, n_jobs, random_state
+    costs: Costs | None = None
+    published: bool = False
 
     def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
         return self._fit(X, y, groups, self._options("bsvm", costs=self.costs, published=self.published))
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class HRLS(_MultilabelEstimator):
     """Online regularised least squares at each node, decoded from the top down.
 
@@ -188,23 +191,12 @@ class HRLS(_MultilabelEstimator):
     The other parameters are those of `HSVM`.
     """
 
-    def __init__(
-        self,
-        taxonomy: Any = None,
-        *,
-        kernel: str = "linear",
-        C: float | str = 1.0,
-        gamma: float | str = "auto",
-        fit_intercept: bool = True,
-        selective: bool = False,
-        form: str = "auto",
-        max_memory: float = 2048,
-        n_jobs: int | None = None,
-        random_state: Any = 0,
-    ) -> None:
-        self.taxonomy, self.kernel, self.C, self.gamma = taxonomy, kernel, C, gamma
-        self.fit_intercept, self.selective, self.form = fit_intercept, selective, form
-        self.max_memory, self.n_jobs, self.random_state = max_memory, n_jobs, random_state
+    kernel: str = "linear"
+    C: float | str = 1.0
+    fit_intercept: bool = True
+    selective: bool = False
+    form: str = "auto"
+    max_memory: float = 2048
 
     def fit(self, X: Any, y: Any) -> Self:
         self.__dict__.pop("learner_", None)
@@ -236,11 +228,11 @@ class HRLS(_MultilabelEstimator):
             x, labels = self._rows(X), self.targets_.encode(y)
             check_consistent_length(x, labels)
             return x, labels
-        scalings, candidates, labels = self._start(X, y, classes)
+        views, candidates, labels = self._start(training_rows(self, X), y, classes)
         forest = self.targets_.forest
         chosen, svm = choose_settings(forest, candidates, labels, self._options("hrls"), self._threads)
         x, space = candidates[chosen], Space(svm.kernel, svm.cost, self.fit_intercept)
-        self.features_ = scalings[chosen]
+        self.features_ = views[chosen]
         self.learner_ = OnlineRls(forest, x.shape[1], space, self.selective, self.form, self.max_memory * 2**20)
         return x, labels
 

@@ -13,9 +13,10 @@ from sklearn.utils.multiclass import check_classification_targets
 from hiergen.arrays import Array
 from hiergen.data.labels import JOINER, are_joined
 from hiergen.errors import InputError
-from hiergen.estimators.arguments import as_taxonomy
-from hiergen.learn.multilabel.evaluation import with_paths
-from hiergen.learn.multilabel.forest import Forest
+from hiergen.estimators.arguments import as_taxonomy, edges, level_paths
+from hiergen.estimators.classes import Classes
+from hiergen.models.multilabel.evaluation import with_paths
+from hiergen.models.multilabel.forest import Forest
 from hiergen.tree.hierarchy import NO_PARENT, Hierarchy
 from hiergen.tree.taxonomy import Taxonomy
 
@@ -29,9 +30,14 @@ class Targets:
     classes: Array  # the columns of an indicator matrix and of `predict_proba`
     nodes: Array  # the node of each class
     dtype: Any = None  # of an indicator matrix
+    levels: Array | None = None  # each class's path, if `y` has a column for each level
 
     @classmethod
     def of(cls, y: Any, taxonomy: Any = None, classes: Iterable[Any] | None = None) -> Self:
+        if level_paths(y):
+            own = Classes.of(y)
+            forest = Forest(Taxonomy.from_paths(own.paths) if taxonomy is None else as_taxonomy(taxonomy))
+            return cls("single", forest, np.array(own.names), _nodes(forest, own.names), levels=own.values)
         given = as_taxonomy(taxonomy) if isinstance(taxonomy, str | PathLike | Hierarchy | Taxonomy | Mapping) else None
         form, rows = _parse(y, None, lambda name: given is not None and given.find(name) is not None)
         if form == "indicator":
@@ -116,6 +122,8 @@ def _parse(
     """
     if y is None:
         raise InputError("this estimator requires y to be passed, but the target y is None")
+    if expected in (None, "single") and (paths := level_paths(y)):
+        return "single", [("/".join(path),) for path in paths]
     if not hasattr(y, "__array__") and not sparse.issparse(y) and all(map(_is_collection, y)):
         is_matrix = len({len(row) for row in y}) == 1 and all(isinstance(row, list | np.ndarray) for row in y)
         if expected == "lists" or not (is_matrix and _is_indicator(np.array(y))):
@@ -159,7 +167,11 @@ def _forest(taxonomy: Any, labels: list[Any]) -> tuple[Forest, list[Any]]:
         return Forest(named := as_taxonomy(taxonomy)), list(named.names)
     if not isinstance(taxonomy, Mapping):
         taxonomy = _parents_by_number(taxonomy)
-    known = {str(node): node for node in [*taxonomy, *taxonomy.values()] if node is not None}
+    known = {
+        str(node): node
+        for node in [*(child for _, child in edges(taxonomy)), *(up for up, _ in edges(taxonomy))]
+        if node is not None
+    }
     return Forest(as_taxonomy(taxonomy)), list(known.values())
 
 

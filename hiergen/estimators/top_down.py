@@ -1,6 +1,6 @@
 """The single-label estimators: a top-down classifier over a given tree, and the search for a better tree."""
 
-from dataclasses import fields, replace
+from dataclasses import KW_ONLY, replace
 from numbers import Integral
 from pathlib import Path
 from tempfile import mkdtemp
@@ -9,30 +9,68 @@ from typing import Any, Literal, Self
 import numpy as np
 from scipy import sparse
 from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.utils import Tags, check_random_state
+from sklearn.utils import Tags, check_random_state, compute_class_weight
 from sklearn.utils.metaestimators import available_if
-from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_array, check_is_fitted
 
 from hiergen.arrays import Array, Matrix
-from hiergen.data import Dataset, ReadOptions
-from hiergen.errors import InputError
-from hiergen.estimators.arguments import as_groups, as_taxonomy, canonical
-from hiergen.model import Model
+from hiergen.data import Dataset, memory
+from hiergen.data.read import learnt_options
+from hiergen.errors import InputError, in_python
+from hiergen.estimators.arguments import (
+    COLUMN_OPTIONS,
+    FLOATS,
+    given_options,
+    later_rows,
+    training_rows,
+    with_parameters,
+)
+from hiergen.estimators.classes import Classes
+from hiergen.models.model import Model
+from hiergen.options.declaration import options
+from hiergen.options.settings import LEARNING, Settings
 from hiergen.parallel import thread_count
 from hiergen.report.summary import read_summary
 from hiergen.run import coordinator, launch
 from hiergen.run.execution import Execution, read_site
 from hiergen.run.folder import RunFolder
-from hiergen.run.study import Inputs, make_inputs
-from hiergen.search import fixed
-from hiergen.search.settings import Settings
+from hiergen.run.inputs import Inputs, make_inputs
+from hiergen.search import steps
 
-_FLOATS = [np.float64, np.float32]
+_SETTINGS = [option for option in options(Settings) if option.name != "seed"]
 
 
+@with_parameters([*(option for option in _SETTINGS if option.help.panel == LEARNING), *COLUMN_OPTIONS])
 class _TopDown(ClassifierMixin, BaseEstimator):
-    model_: Any
+    """
+    Parameters
+    ----------
+    taxonomy : Hierarchy, its notation, a file, or a mapping to parents or to children, optional
+        The tree over the labels, which match it by their text. By default, the one that the labels spell out.
+    estimator : scikit-learn classifier, optional
+        The node learner, trained for each child against its siblings. It gets numbers and texts as they are, unless
+        `features` is named. By default an SVM whose kernel, gamma and C are chosen on the training rows.
+    class_weight : "balanced" or mapping from class to weight, optional
+        Scales each class's probability, which gives the least weighted error.
+    n_jobs : int, optional
+        Threads; every core by default. Results do not depend on it.
+    random_state : int, RandomState or None
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (classes,), or (classes, levels) if `y` has a column for each level
+    hierarchy_ : Hierarchy
+        The tree, or the best single tree of a search.
+    model_ : Model
+        `model_.save(path)` writes a file for `hiergen predict` and `hiergen.load`.
+    """
+
+    taxonomy: Any = None
+    estimator: Any = None
+    _: KW_ONLY
+    class_weight: Any = None
+    n_jobs: int | None = None
+    random_state: Any = 0
 
     def predict(self, X: Any) -> Array:
         x = self._features(X)
@@ -42,124 +80,110 @@ class _TopDown(ClassifierMixin, BaseEstimator):
     def predict_proba(self, X: Any) -> Array:
         """(rows, classes), in the order of `classes_`."""
         x = self._features(X)
-        return self.model_.classifier.probabilities(x, thread_count(self.n_jobs))[:, self._places.argsort()]
+        probabilities = np.zeros((x.shape[0], len(self.classes_)))
+        probabilities[:, self._places] = self.model_.classifier.probabilities(x, thread_count(self.n_jobs))
+        return probabilities
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Accuracy. With a column for each level, a row is right if its whole path is."""
+        predicted = self.predict(X)
+        if predicted.ndim == 1:
+            return float(super().score(X, y, sample_weight))
+        return float(
+            np.average(np.equal(Classes.of(y).row_names, Classes.of(predicted).row_names), weights=sample_weight)
+        )
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
         return tags
 
-    def _inputs(self, X: Any, y: Any, groups: Any, valid: tuple[Any, Any] | None = None) -> Inputs:
-        x, y = validate_data(self, X, y, accept_sparse="csr", dtype=_FLOATS)
-        check_classification_targets(y)
-        self.classes_ = np.unique(y)
-        if self.estimator is not None and (self.svm is not None or self.preset == "paper"):
-            raise InputError("estimator, and svm or preset='paper', each name a node learner; give one")
-        reading = ReadOptions(
-            spellings=tuple(map(str, self.classes_.tolist())), first_column=0, matrix_width=x.shape[1]
-        )
-        train = replace(_labelled(x, y), groups=as_groups(groups, x), options=reading)
-        if self.taxonomy is not None:
-            train = train.under(as_taxonomy(self.taxonomy))
-        held = (
-            _labelled(*validate_data(self, *valid, accept_sparse="csr", dtype=_FLOATS, reset=False)) if valid else None
-        )
-        recipe = self.features or (None if self.estimator is None else "raw")
-        inputs = make_inputs(self._settings(), train, held, recipe=recipe, pins=_names(getattr(self, "pin", ())))
-        place = {str(label): place for place, label in enumerate(self.classes_.tolist())}
-        self._places = np.array([place[name] for name in inputs.study.classes])
-        return replace(inputs, study=replace(inputs.study, estimator=self.estimator))
+    def _inputs(self, X: Any, y: Any, sample_weight: Any, groups: Any, valid: tuple[Any, Any] | None = None) -> Inputs:
+        settings, classes = self._settings(X), Classes.of(y)
+        train = self._weighted(classes.label(training_rows(self, X, groups), self.taxonomy), sample_weight, settings)
+        train = replace(train, options=learnt_options(train))
+        held = valid and Classes.of(valid[1]).label_like(later_rows(self, valid[0], train.options, train.roles), train)
+        inputs = make_inputs(settings, train, held)
+        place = {name: place for place, name in enumerate(classes.names)}
+        self.classes_, self._places = classes.values, np.array([place[name] for name in inputs.study.classes])
+        study = replace(inputs.study, estimator=self.estimator)
+        return replace(inputs, study=study, class_weights=self._class_weights(classes, settings))
 
-    def _settings(self) -> Settings:
-        own = self.get_params(deep=False)
-        values = {field.name: own[field.name] for field in fields(Settings) if field.name in own}
-        for key in values.keys() & {"start", "operators"}:
-            values[key] = _names(values[key])
+    def _settings(self, X: Any) -> Settings:
         seed = self.random_state
         seed = seed if isinstance(seed, Integral) else check_random_state(seed).randint(2**31)
-        return Settings(**values, cost=self.C, seed=int(seed))
+        settings = Settings(**given_options(self, _SETTINGS), seed=int(seed))
+        if self.estimator is None:
+            return settings
+        if settings.uses_libsvm:
+            raise InputError("estimator, and svm or preset='paper', each name a node learner; give one")
+        return replace(settings, features=settings.features or "raw")
+
+    def _weighted(self, train: Dataset, sample_weight: Any, settings: Settings) -> Dataset:
+        """A row of no weight is left out."""
+        if sample_weight is None:
+            return train
+        weights = check_array(
+            sample_weight, ensure_2d=False, dtype=float, ensure_non_negative=True, input_name="sample_weight"
+        )
+        if weights.shape != (len(train),) or not weights.any():
+            raise InputError(f"sample_weight must have a weight for each of the {len(train):,} rows, and not all zero")
+        if settings.uses_libsvm and np.ptp(weights[weights > 0]):
+            raise InputError("LibSVM cannot weigh rows; leave out sample_weight, or svm and preset")
+        return replace(train, weights=weights / weights[weights > 0].mean()).take(weights > 0)
+
+    def _class_weights(self, classes: Classes, settings: Settings) -> Array | None:
+        if self.class_weight is None:
+            return None
+        if settings.preset == "paper":
+            raise InputError("class_weight needs probabilities, which preset='paper' does not have")
+        names = np.array(classes.names) if classes.values.ndim > 1 else classes.values
+        return compute_class_weight(self.class_weight, classes=names, y=names[classes.codes])[self._places]
 
     def _features(self, X: Any) -> Matrix:
-        if not self._is_plainly_valid(X):  # scikit-learn's checks take longer than predicting one row does
-            check_is_fitted(self)
-            X = canonical(validate_data(self, X, accept_sparse="csr", dtype=_FLOATS, reset=False))
-        return self.model_.features.transform(Dataset(X))
+        if self._is_plainly_valid(X):  # scikit-learn's checks take longer than predicting one row does
+            return self.model_.features.transform(Dataset(X))
+        check_is_fitted(self, "model_")
+        with in_python():
+            rows = later_rows(self, X, self.model_.reading, self.model_.features.roles)
+            return _texts(rows) if self._passes_texts else self.model_.features.transform(rows)
 
     def _is_plainly_valid(self, X: Any) -> bool:
-        is_csr = sparse.issparse(X) and X.format == "csr" and X.dtype in _FLOATS and X.has_canonical_format
-        has_shape = is_csr and X.shape[0] and X.shape[1:] == (getattr(self, "n_features_in_", None),)
+        is_csr = sparse.issparse(X) and X.format == "csr" and X.dtype in FLOATS and X.has_canonical_format
+        has_shape = (
+            is_csr and X.shape[0] and hasattr(self, "model_") and X.shape[1:] == (self.model_.reading.matrix_width,)
+        )
         return bool(has_shape and np.isfinite(X.data).all())
 
 
 class TopDownClassifier(_TopDown):
-    """A classifier at each node of a tree that you give. `hiergen fit` as an estimator.
+    __doc__ = (
+        f"""A classifier at each node of a tree that you give: `hiergen fit` as an estimator.\n{_TopDown.__doc__}"""
+    )
 
-    Parameters
-    ----------
-    taxonomy : Hierarchy, its notation, a file, or a mapping from child to parent, optional
-        The tree over the labels, which match it by their text. By default the tree is flat.
-    estimator : scikit-learn classifier, optional
-        Trained for each child against its siblings, on `X` as it is. By default an SVM whose kernel, gamma
-        and C are chosen on the training rows.
-    svm : str, optional
-        LibSVM's options, such as "-t 0 -c 10", to use LibSVM instead.
-    preset : "default" or "paper"
-        "paper" is LibSVM's one-against-one vote, which has no probabilities.
-    features : str, optional
-        How to scale `X`: "raw", "words", "standard", "normal" or "plain". By default it is chosen.
-    kernel, C, gamma : optional
-        Fix the default SVM's kernel ("linear" or "rbf") and settings, instead of choosing them.
-    beam : int, optional
-        The nodes kept at each level; 1 is greedy. By default decoding is exact.
-    n_jobs : int, optional
-        Threads; every core by default. Results do not depend on it.
-    random_state : int, RandomState or None
-
-    Attributes
-    ----------
-    classes_ : ndarray of shape (classes,)
-    hierarchy_ : Hierarchy
-    model_ : Model
-        `model_.save(path)` writes a file for `hiergen predict`.
-    """
-
-    def __init__(
-        self,
-        taxonomy: Any = None,
-        estimator: Any = None,
-        *,
-        svm: str | None = None,
-        preset: str = "default",
-        features: str | None = None,
-        kernel: str | None = None,
-        C: float | None = None,
-        gamma: float | None = None,
-        beam: int | None = None,
-        n_jobs: int | None = None,
-        random_state: Any = 0,
-    ) -> None:
-        self.taxonomy, self.estimator = taxonomy, estimator
-        self.svm, self.preset, self.features, self.beam = svm, preset, features, beam
-        self.kernel, self.C, self.gamma = kernel, C, gamma
-        self.n_jobs, self.random_state = n_jobs, random_state
-
-    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Rows with equal `groups`, such as one customer's, are left out together in cross-validation."""
-        inputs = self._inputs(X, y, groups)
-        view, classifier = fixed.fit(inputs.study, thread_count(self.n_jobs))
+        self._passes_texts = self.estimator is not None and not self.features and memory.are_texts(X)
+        with in_python():
+            inputs = self._inputs(X, y, sample_weight, groups)
+            study = inputs.study
+            if self._passes_texts:
+                texts = _texts(self._weighted(training_rows(self, X), sample_weight, study.settings))
+                study = replace(study, train=replace(study.train, views={"raw": texts}))
+            view, classifier = steps.fit(study, thread_count(self.n_jobs))
         self.model_, self.hierarchy_ = inputs.model(view, classifier, classifier.tree), classifier.tree
         return self
 
 
+@with_parameters(option for option in _SETTINGS if option.help.panel != LEARNING)
 class HierarchySearch(_TopDown):
-    """Find the hierarchy that classifies best, and predict with it. `hiergen evolve` as an estimator.
+    """Find the hierarchy that classifies best, and predict with it: `hiergen evolve` as an estimator.
+
+    It also has the parameters and attributes of TopDownClassifier. The taxonomy is a tree to start from, and to beat.
 
     Parameters
     ----------
-    taxonomy, estimator, svm, preset, features, kernel, C, gamma, beam, n_jobs, random_state
-        As for TopDownClassifier. The taxonomy is a tree to start from, and to beat.
-    search, start, operators, population, generations, exhaustive, max_children, max_depth, pin, single_tree,
-    time_limit, backend, batch, site
+    backend, batch, site
         As the options of `hiergen evolve`.
     out : path, optional
         A run folder, which keeps the journal and the report and lets the run resume. Pools need one, and make
@@ -168,74 +192,35 @@ class HierarchySearch(_TopDown):
 
     Attributes
     ----------
-    classes_, model_
-        As for TopDownClassifier.
-    hierarchy_ : Hierarchy
-        The best single tree.
     summary_ : dict
         How the model compares with a flat classifier and the taxonomy, on rows that the search never saw.
     history_ : list of dict
         A record for each generation.
     """
 
-    def __init__(
-        self,
-        taxonomy: Any = None,
-        estimator: Any = None,
-        *,
-        svm: str | None = None,
-        preset: str = "default",
-        features: str | None = None,
-        kernel: str | None = None,
-        C: float | None = None,
-        gamma: float | None = None,
-        beam: int | None = None,
-        search: str | None = None,
-        start: Any = (),
-        operators: Any = (),
-        population: int | None = None,
-        generations: int | None = None,
-        exhaustive: bool = False,
-        max_children: int | None = None,
-        max_depth: int | None = None,
-        pin: Any = (),
-        single_tree: bool = False,
-        time_limit: float | None = None,
-        backend: Literal["local", "condor", "dagman"] = "local",
-        batch: int | None = None,
-        site: str | None = None,
-        out: Any = None,
-        n_jobs: int | None = None,
-        random_state: Any = 0,
-        verbose: bool = False,
-    ) -> None:
-        self.taxonomy, self.estimator = taxonomy, estimator
-        self.svm, self.preset, self.features, self.beam = svm, preset, features, beam
-        self.kernel, self.C, self.gamma = kernel, C, gamma
-        self.search, self.start, self.operators, self.exhaustive = search, start, operators, exhaustive
-        self.population, self.generations, self.time_limit = population, generations, time_limit
-        self.max_children, self.max_depth, self.pin, self.single_tree = (
-            max_children,
-            max_depth,
-            pin,
-            single_tree,
-        )
-        self.backend, self.batch, self.site, self.out = backend, batch, site, out
-        self.n_jobs, self.random_state, self.verbose = n_jobs, random_state, verbose
+    _: KW_ONLY
+    backend: Literal["local", "condor", "dagman"] = "local"
+    batch: int | None = None
+    site: str | None = None
+    out: Any = None
+    verbose: bool = False
 
-    def fit(self, X: Any, y: Any, X_val: Any = None, y_val: Any = None, groups: Any = None) -> Self:
+    _passes_texts = False  # seeds are made from features
+
+    def fit(
+        self, X: Any, y: Any, X_val: Any = None, y_val: Any = None, sample_weight: Any = None, groups: Any = None
+    ) -> Self:
         """`X_val` and `y_val` are the rows to choose on; by default a fifth of `X` is held out, in whole `groups`."""
-        inputs = self._inputs(X, y, groups, None if X_val is None else (X_val, y_val))
-        if self.backend == "local" and self.out is None:
-            outcome, self.history_ = coordinator.evolve(inputs.study, self.n_jobs, self.verbose)
-            self.model_, self.summary_ = (
-                inputs.model(outcome.view, outcome.classifier, outcome.tree),
-                outcome.summary,
-            )
-        else:
-            folder = self._run_in_folder(inputs)
-            self.model_, self.history_ = Model.load(folder), RunFolder(folder).records
-            self.summary_ = read_summary(folder)
+        with in_python():
+            inputs = self._inputs(X, y, sample_weight, groups, None if X_val is None else (X_val, y_val))
+            if self.backend == "local" and self.out is None:
+                outcome, self.history_ = coordinator.evolve(inputs.study, self.n_jobs, self.verbose)
+                self.model_ = inputs.model(outcome.view, outcome.classifier, outcome.tree)
+                self.summary_ = outcome.summary
+            else:
+                folder = self._run_in_folder(inputs)
+                self.model_, self.history_ = Model.load(folder), RunFolder(folder).records
+                self.summary_ = read_summary(folder)
         self.hierarchy_ = self.model_.tree
         return self
 
@@ -249,9 +234,5 @@ class HierarchySearch(_TopDown):
         return folder
 
 
-def _names(value: Any) -> tuple[str, ...]:
-    return (value,) if isinstance(value, str) else tuple(map(str, value))
-
-
-def _labelled(x: Matrix, y: Array) -> Dataset:
-    return Dataset(canonical(x), [(str(label),) for label in y.tolist()])
+def _texts(rows: Dataset) -> Array:
+    return np.array(rows.texts("text"), object)

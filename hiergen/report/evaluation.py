@@ -8,11 +8,11 @@ import numpy as np
 from hiergen.data import Dataset
 from hiergen.data.duplicates import copies
 from hiergen.errors import InputError
-from hiergen.learn import metrics
-from hiergen.learn.multilabel import evaluation
-from hiergen.learn.multilabel.classifier import MultilabelClassifier
-from hiergen.learn.multilabel.losses import Costs
-from hiergen.model import Model
+from hiergen.models import metrics
+from hiergen.models.model import Model
+from hiergen.models.multilabel import evaluation
+from hiergen.models.multilabel.classifier import MultilabelClassifier
+from hiergen.models.multilabel.losses import Costs
 
 Figures = dict[str, Any]
 

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from hiergen.arrays import Array
-from hiergen.model import Model
+from hiergen.models.model import Model
 
 
 class Explainer:

@@ -6,8 +6,8 @@ from collections.abc import Callable, Sequence
 import numpy as np
 from scipy import sparse
 
-from hiergen.learn.examples import Examples
-from hiergen.search.clustering import class_means
+from hiergen.models.examples import Examples
+from hiergen.search.evolution.clustering import class_means
 from hiergen.tree.hierarchy import Hierarchy
 from hiergen.tree.taxonomy import Taxonomy
 

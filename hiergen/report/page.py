@@ -8,13 +8,13 @@ from typing import Any
 import jinja2
 
 from hiergen import spreadsheet
-from hiergen.files import write_text
-from hiergen.model import Model
+from hiergen.models.model import Model
 from hiergen.report import verdict
 from hiergen.report.chart import line_chart
 from hiergen.report.naming import name_nodes
 from hiergen.report.summary import read_summary
 from hiergen.search.audit import Findings, Tally
+from hiergen.storage.files import write_text
 
 Line = dict[str, Any]
 

@@ -10,10 +10,10 @@ import numpy as np
 
 from hiergen.arrays import Array, Matrix
 from hiergen.data import Dataset
-from hiergen.data.options import column_key
 from hiergen.errors import InputError
-from hiergen.learn.multilabel.classifier import MultilabelClassifier
-from hiergen.model import Model
+from hiergen.models.model import Model
+from hiergen.models.multilabel.classifier import MultilabelClassifier
+from hiergen.options.reading import column_key
 from hiergen.report.explanation import Explainer
 
 Columns = dict[str, list[Any]]

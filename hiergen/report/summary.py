@@ -9,8 +9,8 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
-from hiergen.files import reading
 from hiergen.report import verdict
+from hiergen.storage.files import reading
 from hiergen.tree.hierarchy import Hierarchy
 
 _LINES, _NAMES = 30, 8

@@ -11,7 +11,7 @@ from typing import IO, Any
 
 from hiergen import spreadsheet
 from hiergen.errors import InputError
-from hiergen.files import atomic
+from hiergen.storage.files import atomic
 
 Chunks = Iterable[dict[str, list[Any]]]
 

@@ -9,9 +9,9 @@ from hiergen.run.journal import Checkpoint, Journal, Record
 from hiergen.run.local import LocalBackend
 from hiergen.run.progress import Progress
 from hiergen.search.conclusion import Outcome
+from hiergen.search.evolution.trials import Round, Score
 from hiergen.search.problem import Problem
 from hiergen.search.study import Study
-from hiergen.search.trials import Round, Score
 
 
 class Backend(Protocol):

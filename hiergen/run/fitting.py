@@ -3,32 +3,30 @@
 from dataclasses import replace
 from typing import Any
 
-from hiergen.data import Dataset, fit_features
+from hiergen.data import Dataset
 from hiergen.data.groups import group_rows
-from hiergen.learn.multilabel import training
-from hiergen.learn.svm_options import SvmOptions
-from hiergen.model import Model
-from hiergen.run.study import candidate_recipes, make_inputs
-from hiergen.search import fixed
-from hiergen.search.settings import Settings
+from hiergen.features import fit_view
+from hiergen.models.model import Model
+from hiergen.models.multilabel import training
+from hiergen.options.settings import Settings
+from hiergen.run.inputs import candidate_recipes, make_inputs
+from hiergen.search import steps
+from hiergen.solvers.svm_options import SvmOptions
 from hiergen.tree.taxonomy import Taxonomy
 
 
-def fit_top_down(train: Dataset, settings: Settings, recipe: str | None, threads: int) -> Model:
-    inputs = make_inputs(settings, train, recipe=recipe)
-    view, classifier = fixed.fit(inputs.study, threads)
+def fit_top_down(train: Dataset, settings: Settings, threads: int) -> Model:
+    inputs = make_inputs(settings, train)
+    view, classifier = steps.fit(inputs.study, threads)
     return inputs.model(view, classifier, classifier.tree)
 
 
-def fit_multilabel(
-    train: Dataset, settings: Settings, choices: dict[str, Any], recipe: str | None, threads: int
-) -> Model:
+def fit_multilabel(train: Dataset, settings: Settings, choices: dict[str, Any], threads: int) -> Model:
     """`choices` are fields of the multilabel Options."""
     labels = train.labels or []
     taxonomy = train.taxonomy or Taxonomy.from_edges((None, name) for row in labels for name in row)
-    candidates = [fit_features(train, name) for name in ([recipe] if recipe else candidate_recipes(settings, train))]
-    is_fixed = settings.is_paper or settings.svm is not None
-    svm = SvmOptions.parse(settings.svm or "", candidates[0].width) if is_fixed else None
+    candidates = [fit_view(train, name) for name in candidate_recipes(settings, train)]
+    svm = SvmOptions.parse(settings.svm or "", candidates[0].width) if settings.uses_libsvm else None
     options = training.Options(
         **choices, svm=svm, kernel=settings.kernel, cost=settings.cost, gamma=settings.gamma, seed=settings.seed
     )

@@ -15,10 +15,10 @@ from typing import Any, Self
 from filelock import FileLock, Timeout
 
 from hiergen.errors import HiergenError, InputError
-from hiergen.files import reading, write_text
+from hiergen.storage.files import reading, write_text
 from hiergen.worker.version import version
 
-FORMAT = 1
+FORMAT = 2  # format 1 lacks only `has_results`
 
 _MANIFEST, _LOCK, _REPLACEMENT = "run.json", ".hiergen.lock", "hiergen-next"
 _RESULTS = ("summary.json", "tree.txt", "model.npz", "findings.npz", "report.html")
@@ -81,11 +81,11 @@ class RunFolder:
         path = self.path / _MANIFEST
         try:
             fields = json.loads(path.read_bytes())
-            if fields["format"] == FORMAT:
-                return Manifest(**fields)
+            if fields["format"] <= FORMAT:
+                return Manifest(**fields | {"format": FORMAT})
         except (ValueError, LookupError, TypeError, RecursionError):
             raise InputError(f"{path}: damaged, or not a hiergen file") from None
-        raise InputError(f"{path}: in format {fields['format']}, but this hiergen reads format {FORMAT}")
+        raise InputError(f"{path}: saved in format {fields['format']} by a newer hiergen; upgrade to open it")
 
     def write(self, manifest: Manifest) -> None:
         write_text(self.path / _MANIFEST, json.dumps(asdict(manifest), indent=2) + "\n")

@@ -7,17 +7,18 @@ import time
 from dataclasses import astuple, dataclass, field
 from typing import Any
 
-from hiergen import archive
-from hiergen.files import read_json, write_text
 from hiergen.run.folder import RunFolder
-from hiergen.search.evolution import Evolution
+from hiergen.search.evolution.base import Evolution
+from hiergen.search.evolution.trials import Score
 from hiergen.search.problem import Problem
-from hiergen.search.trials import Score
+from hiergen.storage import archive
+from hiergen.storage.files import read_json, write_text
+from hiergen.storage.schema import stored
 
 Record = dict[str, Any]
 
 
-@archive.stored
+@stored("checkpoint")
 @dataclass
 class Checkpoint:
     """The search between two generations."""

@@ -6,12 +6,12 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from hiergen import archive
 from hiergen.errors import HiergenError, InputError
 from hiergen.parallel import thread_count
 from hiergen.run.coordinator import Backend, coordinate
 from hiergen.run.execution import Execution, read_site
 from hiergen.run.folder import Manifest, RunFolder, digest_of
+from hiergen.run.inputs import Inputs
 from hiergen.run.journal import DiskJournal
 from hiergen.run.local import LocalBackend
 from hiergen.run.pool import dagman, handover
@@ -20,7 +20,7 @@ from hiergen.run.pool.cancelling import withdraw
 from hiergen.run.progress import Progress
 from hiergen.run.results import write_results
 from hiergen.run.status import why_stopped
-from hiergen.run.study import Inputs
+from hiergen.storage import archive
 from hiergen.worker.version import version
 
 _STEP_PATIENCE = 120  # seconds; the command that submitted the DAG may still hold the lock

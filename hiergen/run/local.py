@@ -5,10 +5,11 @@ from collections.abc import Iterator
 from hiergen.run.journal import Checkpoint
 from hiergen.run.progress import Progress
 from hiergen.search.conclusion import Outcome, conclude
-from hiergen.search.evaluator import Evaluator
-from hiergen.search.problem import Problem, prepare
+from hiergen.search.evolution.trials import Round, Score
+from hiergen.search.fitness.evaluator import Evaluator
+from hiergen.search.problem import Problem
+from hiergen.search.steps import evaluator_of, prepare
 from hiergen.search.study import Study
-from hiergen.search.trials import Round, Score
 from hiergen.worker.instalments import Instalments
 
 _INSTALMENT_SECONDS = 10  # about as much work as an interruption can lose
@@ -26,7 +27,7 @@ class LocalBackend:
 
     def score(self, problem: Problem, round: Round) -> Iterator[list[Score]]:
         if self._evaluator is None:
-            self._evaluator = problem.evaluator(self._threads)
+            self._evaluator = evaluator_of(problem, self._threads)
         for trials in self._instalments.of(round.trials):
             yield self._evaluator.score(trials, round.cutoff, done=self._progress.advance)
 

@@ -16,32 +16,32 @@ def find(folder: RunFolder, id: str | None, generation: int | None, failed: bool
         (stage, job)
         for stage in Stage.all_in(folder.jobs)
         for job in stage.jobs.values()
-        if id in (None, stage.name, job.story.id, (job.story.id or "").partition(".")[0])
+        if id in (None, stage.name, job.history.id, (job.history.id or "").partition(".")[0])
         and generation in (None, generation_of(stage.path))
         and (not failed or job.trouble)
     ]
 
 
 def summary(stage: Stage, job: Job) -> str:
-    story = job.story
+    history = job.history
     return (
-        f"{story.id or '-':<9} {stage.name:<21} {job.state:<7} {stage.sizes[job.task]:>5} trees"
-        f" {story.seconds:>5.0f} s {story.memory_mb:>5} MB  {story.host or '-'}  {job.trouble or ''}"
+        f"{history.id or '-':<9} {stage.name:<21} {job.state:<7} {stage.sizes[job.task]:>5} trees"
+        f" {history.seconds:>5.0f} s {history.memory_mb:>5} MB  {history.host or '-'}  {job.trouble or ''}"
     ).rstrip()
 
 
 def details(folder: RunFolder, stage: Stage, job: Job) -> Iterator[str]:
-    story = job.story
+    history = job.history
     facts = {
         "State": f"{job.state}: {job.trouble}" if job.trouble else job.state,
-        "Host": story.host or "none yet",
-        "Time": f"{story.seconds:.0f} s" + (f", after {story.starts - 1} restarts" if story.starts > 1 else ""),
-        "Memory": f"{story.memory_mb} MB seen by HTCondor, {job.memory_mb} MB requested",
+        "Host": history.host or "none yet",
+        "Time": f"{history.seconds:.0f} s" + (f", after {history.starts - 1} restarts" if history.starts > 1 else ""),
+        "Memory": f"{history.memory_mb} MB seen by HTCondor, {job.memory_mb} MB requested",
         "Submit": stage.submit_file(job.submission),
         "Log": stage.log,
         "Replay": _replay(folder, stage, job),
     }
-    yield f"Job {story.id or '(not queued)'}: {stage.name}, task {job.task}, attempt {job.attempt}"
+    yield f"Job {history.id or '(not queued)'}: {stage.name}, task {job.task}, attempt {job.attempt}"
     yield from (f"  {name:<7} {fact}" for name, fact in facts.items())
     texts = {
         "Hierarchies": _trees(stage, job),
@@ -60,7 +60,7 @@ def _replay(folder: RunFolder, stage: Stage, job: Job) -> str:
 def _trees(stage: Stage, job: Job) -> str:
     if not stage.sizes[job.task] or not stage.task_file(job.task).exists():
         return ""
-    from hiergen import archive
+    from hiergen.storage import archive
     from hiergen.worker.tasks import ScoreTask
 
     trials = archive.load(stage.task_file(job.task), ScoreTask).trials

@@ -5,17 +5,18 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from hiergen import archive
-from hiergen.files import write_text
-from hiergen.model import FILE_NAME
+from hiergen.models.model import FILE_NAME
 from hiergen.report.page import write_page
 from hiergen.run.folder import RunFolder
+from hiergen.run.inputs import Inputs
 from hiergen.run.pool.stage import Stage
-from hiergen.run.study import Inputs
 from hiergen.search.audit import Findings
 from hiergen.search.conclusion import Outcome
+from hiergen.storage import archive
+from hiergen.storage.files import write_text
 
 _FINDINGS = "findings.npz"
+_SUMMARY_FORMAT = 1
 
 
 def write_results(folder: Path, inputs: Inputs, outcome: Outcome, records: list[dict[str, Any]]) -> None:
@@ -23,7 +24,7 @@ def write_results(folder: Path, inputs: Inputs, outcome: Outcome, records: list[
     inputs.model(outcome.view, outcome.classifier, outcome.tree).save(folder / FILE_NAME)
     write_text(folder / "tree.txt", f"{outcome.tree}\n")
     summary = {
-        "format": archive.FORMAT,
+        "format": _SUMMARY_FORMAT,
         "preset": study.settings.preset,
         "classes": len(study.classes),
         "rows": len(study.train),

@@ -9,7 +9,7 @@ from rich.table import Table
 
 from hiergen.run.folder import RunFolder
 from hiergen.run.pool import schedd
-from hiergen.run.pool.jobs import Story
+from hiergen.run.pool.jobs import JobHistory
 from hiergen.run.pool.matching import why_unmatched
 from hiergen.run.pool.stage import Stage
 
@@ -33,7 +33,7 @@ def describe(folder: RunFolder) -> Iterator[RenderableType]:
 
 def why_stopped(folder: RunFolder) -> str | None:
     """None for a run that is going on or has finished."""
-    is_locked, dag = folder.is_locked(), _dag_story(folder)
+    is_locked, dag = folder.is_locked(), _dag_history(folder)
     manifest = folder.manifest  # read last, or a run that ended just now would seem to have died
     if manifest.finished or is_locked:
         return None
@@ -54,11 +54,11 @@ def _headline(folder: RunFolder) -> str:
     return "Finished." if folder.manifest.finished else f"Running ({folder.manifest.execution['backend']})."
 
 
-def _dag_story(folder: RunFolder) -> Story:
-    story, log = Story(), folder.dag / "evolution.dag.dagman.log"
+def _dag_history(folder: RunFolder) -> JobHistory:
+    history, log = JobHistory(), folder.dag / "evolution.dag.dagman.log"
     for event in schedd.new_events(schedd.bindings().JobEventLog(str(log))) if log.exists() else ():
-        story.hear(event)
-    return story if story.id else Story(state="ended", trouble="it was never submitted")
+        history.apply(event)
+    return history if history.id else JobHistory(state="ended", trouble="it was never submitted")
 
 
 def _jobs_by_state(stages: list[Stage]) -> Table:
@@ -71,13 +71,13 @@ def _jobs_by_state(stages: list[Stage]) -> Table:
 def _troubles(stages: list[Stage]) -> list[str]:
     jobs = [(stage, job) for stage in stages for job in stage.jobs.values() if job.trouble]
     jobs.sort(key=lambda pair: pair[1].state == "held")
-    return [f"Job {job.story.id or job.name} of {stage.name}, {job.state}: {job.trouble}" for stage, job in jobs]
+    return [f"Job {job.history.id or job.name} of {stage.name}, {job.state}: {job.trouble}" for stage, job in jobs]
 
 
 def _is_stuck(stage: Stage) -> bool:
     """Only then is the pool itself asked anything."""
-    stories = [job.story for job in stage.jobs.values()]
-    last_news = max((story.since for story in stories), default=0)
+    histories = [job.history for job in stage.jobs.values()]
+    last_news = max((history.since for history in histories), default=0)
     return any(job.state == "waiting" for job in stage.jobs.values()) and time.time() - last_news > _SUSPICIOUS_WAIT
 
 

@@ -7,15 +7,14 @@ from itertools import islice
 import numpy as np
 from scipy import sparse
 
-from hiergen.archive import stored
-from hiergen.arrays import Array
-from hiergen.checks import require_indices
-from hiergen.learn import calibration, metrics
-from hiergen.learn.examples import UNSEEN, Examples
-from hiergen.learn.kernels import dense
-from hiergen.parallel import each
-from hiergen.search.clustering import centred_cosines, class_means
+from hiergen.arrays import Array, dense
+from hiergen.models.examples import UNSEEN, Examples
+from hiergen.parallel import parallel_map
+from hiergen.search.evolution.clustering import centred_cosines, class_means
 from hiergen.search.problem import Problem
+from hiergen.search.strategies.base import Strategy
+from hiergen.storage.checks import require_indices
+from hiergen.storage.schema import stored
 from hiergen.tree.edits import Edit, apply
 from hiergen.tree.hierarchy import Hierarchy
 
@@ -28,7 +27,7 @@ _FEW_ROWS = 3  # a class of this size is trusted half as much as a large one
 _Z = 1.96  # for 95%
 
 
-@stored
+@stored("tally")
 @dataclass(frozen=True)
 class Tally:
     """Held-out rows, counted for each node of a tree."""
@@ -43,7 +42,7 @@ class Tally:
             require_indices(counts, len(self.tree.parents), 2**62)
 
 
-@stored
+@stored("gain")
 @dataclass(frozen=True)
 class Gain:
     """A change from the given tree, and half the width of its 95% interval."""
@@ -52,7 +51,7 @@ class Gain:
     margin: float
 
 
-@stored
+@stored("move")
 @dataclass(frozen=True)
 class Move:
     leaf: int
@@ -61,7 +60,7 @@ class Move:
     accuracy: Gain
 
 
-@stored
+@stored("findings")
 @dataclass(frozen=True)
 class Findings:
     evolved: Tally
@@ -70,13 +69,15 @@ class Findings:
     together: Gain | None = None  # in accuracy, from all the moves
 
 
-def findings(problem: Problem, evolved: Hierarchy, predictions: dict[str, Array], threads: int) -> Findings:
+def findings(
+    problem: Problem, strategy: Strategy, evolved: Hierarchy, predictions: dict[str, Array], threads: int
+) -> Findings:
     """`predictions` are those of the "evolved" and "given" trees for the problem's validation rows."""
     truth, given = problem.valid.labels, problem.study.given
     own = tally(evolved, truth, predictions.get("evolved"))
     if not given:
         return Findings(own)
-    return Findings(own, tally(given, truth, predictions.get("given")), *suggest(problem, given, threads))
+    return Findings(own, tally(given, truth, predictions.get("given")), *suggest(problem, strategy, given, threads))
 
 
 def tally(tree: Hierarchy, truth: Array, predicted: Array | None) -> Tally:
@@ -89,27 +90,23 @@ def tally(tree: Hierarchy, truth: Array, predicted: Array | None) -> Tally:
     return Tally(tree, rows, right, lost)
 
 
-def suggest(problem: Problem, given: Hierarchy, threads: int) -> tuple[tuple[Move, ...], Gain | None]:
+def suggest(
+    problem: Problem, strategy: Strategy, given: Hierarchy, threads: int
+) -> tuple[tuple[Move, ...], Gain | None]:
     """One move changes few rows, so noise would win a contest among all of them. Instead the moves are chosen
     by how badly classes fit where they are, and measured afterwards; those that prove harmful are dropped."""
     if not (edits := list(islice(misfits(given, problem.train), _CANDIDATES))):
         return (), None
-    evaluator = problem.evaluator(threads)
+    evaluator = strategy.evaluator(problem, threads)
     before = evaluator.rows(given)
-    is_paper = problem.study.settings.is_paper
-    judged = problem.valid.of_known_classes() if is_paper else problem.train.take(problem.sample)
-    weights = np.ones(len(judged)) if is_paper else calibration.row_weights(judged.labels, judged.groups)
-    if not weights.any():
+    if not evaluator.gain(np.zeros_like(before[0]), np.ones_like(before[0]))[0]:  # no row can be left out
         return (), None
 
     def measure(changes: list[Edit]) -> list[Gain]:
         after = evaluator.rows(apply(given, changes))
-        return [
-            _gain(new.astype(float) - old, weights / weights.sum(), judged.groups)
-            for old, new in zip(before, after, strict=True)
-        ]
+        return [Gain(mean, _Z * variance**0.5) for mean, variance in map(evaluator.gain, before, after)]
 
-    measured = each(lambda edit: Move(edit.node, edit.host, *measure([edit])), edits, threads)
+    measured = parallel_map(lambda edit: Move(edit.node, edit.host, *measure([edit])), edits, threads)
     moves = [move for move in measured if move.fitness.mean + move.fitness.margin > 0][:SUGGESTIONS]
     _, together = measure([Edit("move", move.leaf, move.host) for move in moves])
     return tuple(sorted(moves, key=lambda move: -move.fitness.mean)), together
@@ -124,16 +121,16 @@ def misfits(tree: Hierarchy, train: Examples) -> Iterator[Edit]:
         return
     ancestry = np.array([np.isin(hosts, tree.path(host)) for host in hosts], float)
     members, affinity = ancestry[homes], _affinity(train, leaves)
-    pull, everyone = affinity @ members, np.arange(len(leaves))
+    closeness, everyone = affinity @ members, np.arange(len(leaves))
     trust = sizes[leaves] / (sizes[leaves] + _FEW_ROWS)  # none, once a class has been moved
     while True:
-        fit = pull / np.sqrt(np.maximum(members.sum(axis=0) - members, 1))
+        fit = closeness / np.sqrt(np.maximum(members.sum(axis=0) - members, 1))
         advantage = (fit - fit[everyone, homes][:, None]) * trust[:, None]
         place, host = divmod(int(advantage.argmax()), len(hosts))
         if advantage[place, host] <= 1e-9:
             return
         yield Edit("move", int(leaves[place]), int(hosts[host]))
-        pull += np.outer(affinity[:, place], ancestry[host] - members[place])
+        closeness += np.outer(affinity[:, place], ancestry[host] - members[place])
         members[place], trust[place] = ancestry[host], 0
 
 
@@ -152,7 +149,3 @@ def _affinity(train: Examples, leaves: Array) -> Array:
     weights = -precision / precision.diagonal()[:, None] * others
     weights = (weights - weights.sum(axis=1, keepdims=True) / (len(leaves) - 1)) * others
     return weights / np.maximum(np.linalg.norm(weights, axis=1, keepdims=True), 1e-6)
-
-
-def _gain(changes: Array, shares: Array, groups: Array) -> Gain:
-    return Gain(float(shares @ changes), _Z * metrics.variance_of_mean(changes, shares, groups) ** 0.5)

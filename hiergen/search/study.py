@@ -6,11 +6,12 @@ from typing import Any, Self
 
 import numpy as np
 
-from hiergen.archive import stored
 from hiergen.arrays import Array, Matrix
 from hiergen.errors import InputError
-from hiergen.learn.examples import Examples
-from hiergen.search.settings import Settings
+from hiergen.models.examples import Examples
+from hiergen.options.settings import Settings
+from hiergen.solvers.svm_options import read_flags
+from hiergen.storage.schema import stored
 from hiergen.tree.hierarchy import Hierarchy
 from hiergen.tree.limits import Limits
 
@@ -23,14 +24,15 @@ _BYTES_A_PAIR = 30  # of classes, which clustering compares
 _BYTES_A_ROW = 4_000
 
 
-@stored
+@stored("split")
 @dataclass(frozen=True)
-class Rows:
+class Split:
     """Labelled rows, as one feature matrix for each way of making features that the search may choose."""
 
     views: dict[str, Matrix]
     labels: Array
     groups: Any = None  # as in Examples, numbered alike in the training, validation and test rows
+    weights: Array | None = None
     duplicates: int = 0  # rows that copy an earlier one of these
     shared: dict[str, int] = field(
         default_factory=dict
@@ -44,17 +46,17 @@ class Rows:
         return len(self.labels)
 
     def __getitem__(self, view: str) -> Examples:
-        return Examples(self.views[view], self.labels, self.groups)
+        return Examples(self.views[view], self.labels, self.groups, self.weights)
 
 
-@stored
+@stored("study")
 @dataclass(frozen=True)
 class Study:
     settings: Settings
     classes: tuple[str, ...]
-    train: Rows
-    valid: Rows | None = None
-    test: Rows | None = None
+    train: Split
+    valid: Split | None = None
+    test: Split | None = None
     given: Hierarchy | None = None  # the user's taxonomy
     pins: tuple[tuple[int, ...], ...] = ()  # the tokens of each subtree of `given` that must stay as it is
     width: int | None = None  # the largest feature index in the training file, if not the number of columns
@@ -86,6 +88,7 @@ class Study:
 
     def check(self) -> None:
         """Refuse at once what could only fail later."""
+        read_flags(self.settings.svm or "")
         if len(self.classes) < 2:
             raise InputError(f"the training rows have one class, {self.classes[0]!r}; at least two are needed")
         if len(self.classes) > MOST_CLASSES:

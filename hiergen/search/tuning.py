@@ -7,19 +7,22 @@ import numpy as np
 from scipy import sparse
 
 from hiergen.arrays import Array, Matrix
-from hiergen.learn.examples import Examples
-from hiergen.learn.kernels import Kernel, squared_norms
-from hiergen.learn.learners import GRAM_ROWS, Learner, LibSvm, ScikitLearn, SquaredHinge
-from hiergen.learn.sampling import sample_classes
-from hiergen.learn.svm_options import SvmOptions
-from hiergen.parallel import each
-from hiergen.search.clustering import agglomerate, centroid_cosines, divide
-from hiergen.search.crossvalidation import CrossValidationEvaluator
-from hiergen.search.settings import Settings
+from hiergen.models.examples import Examples
+from hiergen.models.learners import Learner
+from hiergen.models.learners.libsvm import LibSvm
+from hiergen.models.learners.scikit_learn import ScikitLearn
+from hiergen.models.learners.squared_hinge import GRAM_ROWS, SquaredHinge
+from hiergen.models.sampling import sample_classes
+from hiergen.options.settings import Settings
+from hiergen.parallel import parallel_map
+from hiergen.search.evolution.clustering import agglomerate, centroid_cosines, divide
+from hiergen.search.evolution.trials import Trial
+from hiergen.search.fitness.crossvalidation import CrossValidationEvaluator
 from hiergen.search.study import Study
-from hiergen.search.trials import Trial
+from hiergen.solvers.kernels import Kernel, squared_norms
+from hiergen.solvers.svm_options import SvmOptions
+from hiergen.tree.formats.notation import CLOSE, OPEN
 from hiergen.tree.hierarchy import Hierarchy
-from hiergen.tree.notation import CLOSE, OPEN
 
 _ROWS, _CLASSES = 2_500, 300
 _WIDTHS = (0.25, 0.5, 1.0, 2.0, 4.0, 8.0, 16.0)  # gamma, times the mean squared distance between rows
@@ -39,7 +42,10 @@ def tune(study: Study, rows: Array, threads: int) -> tuple[str, Learner]:
     train, settings, named = study.train, study.settings, _named_learner(study)
     rows = rows[sample_classes(train.labels[rows], _CLASSES, _ROWS, np.random.default_rng(settings.seed))]
     classes, labels = np.unique(train.labels[rows], return_inverse=True)
-    samples = {view: Examples(x[rows], labels, train.groups[rows]) for view, x in train.views.items()}
+    samples = {
+        view: Examples(x[rows], labels, train.groups[rows], train[view].weights[rows])
+        for view, x in train.views.items()
+    }
     trials = cache(lambda: [*map(Trial, _trees(study, classes, next(iter(samples.values()))))])
 
     def learner(point: _Point) -> Learner:
@@ -51,7 +57,7 @@ def tune(study: Study, rows: Array, threads: int) -> tuple[str, Learner]:
         return max(score.fitness or 0 for score in evaluator.score(trials()))
 
     def best_of(points: list[_Point]) -> _Point:
-        return points[int(np.argmax(each(fitness, points, threads)))] if len(points) > 1 else points[0]
+        return points[int(np.argmax(parallel_map(fitness, points, threads)))] if len(points) > 1 else points[0]
 
     starts = (_starts(view, x, settings)[: 1 if named else None] for view, x in train.views.items())
     point = best_of([point for own in starts for point in own])
@@ -75,7 +81,7 @@ def _trees(study: Study, classes: Array, sample: Examples) -> list[Hierarchy]:
 def _named_learner(study: Study) -> Learner | None:
     if study.estimator is not None:
         return ScikitLearn(study.estimator)
-    if study.settings.is_paper or study.settings.svm is not None:
+    if study.settings.uses_libsvm:
         width = study.width or next(iter(study.train.views.values())).shape[1]
         return LibSvm(SvmOptions.parse(study.settings.svm or "", width))
     return None

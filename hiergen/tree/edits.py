@@ -4,11 +4,11 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
 
-from hiergen.archive import stored
+from hiergen.storage.schema import stored
 from hiergen.tree.hierarchy import NO_PARENT, Hierarchy
 
 
-@stored
+@stored("edit")
 @dataclass(frozen=True)
 class Edit:
     """move: `node` becomes a child of the inner node `host`.

@@ -5,16 +5,16 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Self
 
-from hiergen.archive import stored
-from hiergen.checks import require
 from hiergen.errors import InputError
-from hiergen.tree import notation
-from hiergen.tree.notation import CLOSE, OPEN
+from hiergen.storage.checks import require
+from hiergen.storage.schema import stored
+from hiergen.tree.formats import notation
+from hiergen.tree.formats.notation import CLOSE, OPEN
 
 NO_PARENT = -1
 
 
-@stored
+@stored("hierarchy")
 @dataclass(frozen=True, repr=False)
 class Hierarchy:
     """A tree whose leaves are classes. Two hierarchies are equal when they group the classes alike.

@@ -5,13 +5,13 @@ from functools import cached_property
 from itertools import pairwise
 from math import ceil
 
-from hiergen.archive import stored
 from hiergen.errors import InputError
+from hiergen.storage.schema import stored
+from hiergen.tree.formats.notation import CLOSE, OPEN
 from hiergen.tree.hierarchy import NO_PARENT, Hierarchy
-from hiergen.tree.notation import CLOSE, OPEN
 
 
-@stored
+@stored("limits")
 @dataclass(frozen=True)
 class Limits:
     max_children: int | None = None

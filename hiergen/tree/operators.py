@@ -4,8 +4,8 @@ from collections.abc import Callable, Sequence
 from random import Random
 
 from hiergen.tree.edits import Edit, apply
+from hiergen.tree.formats.notation import CLOSE, OPEN
 from hiergen.tree.hierarchy import Hierarchy
-from hiergen.tree.notation import CLOSE, OPEN
 
 
 def random_tree(classes: Sequence[str], rng: Random) -> Hierarchy:

@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
 
-from hiergen.archive import stored
-from hiergen.checks import require
 from hiergen.errors import InputError
+from hiergen.storage.checks import require
+from hiergen.storage.schema import stored
 from hiergen.tree.hierarchy import NO_PARENT, Hierarchy
 
 PATH_SEPARATORS = (" > ", "/", "::", ">")
@@ -20,7 +20,7 @@ _WHOLE = re.compile(r"^\+?(\d+)(\.0+)?$")
 _STEP = re.compile(r"\s*(?:/|::|>)\s*")
 
 
-@stored
+@stored("taxonomy")
 @dataclass(frozen=True)
 class Taxonomy:
     """Categories in an order that puts each after its parent.

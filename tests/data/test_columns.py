@@ -4,9 +4,10 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from hiergen.data import Dataset, ReadOptions, fit_features
+from hiergen.data import Dataset, ReadOptions
 from hiergen.data.columns import Role, column_roles
 from hiergen.errors import InputError
+from hiergen.features import fit_view
 
 RANDOM = np.random.default_rng(0)
 CLASSES = np.sort(RANDOM.integers(4, size=200))
@@ -61,10 +62,10 @@ def test_text_with_no_spaces_is_text(words):
 
 def test_emoji_and_vowel_marks_are_parts_of_the_text():
     dataset = Dataset(pa.table({"text": ["so😀😡 ❤️", "किताब"]}))
-    assert set(fit_features(dataset, "words").names) == {"so", "😀", "😡", "❤", "किताब"}
+    assert set(fit_view(dataset, "words").names) == {"so", "😀", "😡", "❤", "किताब"}
 
 
 def test_names_that_repeat_are_both_categories_and_text():
     dataset = rows(publisher=[f"the big games company {'abcdefgh'[n]}" for n in RANDOM.integers(8, size=200)])
     assert column_roles(dataset)["publisher"] == Role.BOTH
-    assert {"games", "publisher=the big games company a"} <= set(fit_features(dataset, "standard").names)
+    assert {"games", "publisher=the big games company a"} <= set(fit_view(dataset, "standard").names)

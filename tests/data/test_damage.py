@@ -6,8 +6,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from hiergen.data import fit_features, read_dataset, read_taxonomy, recipes
+from hiergen.data import read_dataset, read_taxonomy
 from hiergen.errors import InputError
+from hiergen.features import fit_view, recipes
 
 DATA = {
     "t.csv": 'text,x,kind,label\n"red, apple",1.5,p,a/x\nleek,2,q,a/y@b\n',
@@ -41,7 +42,7 @@ def test_damaged_data(tmp_path_factory, name, data):
     (path := tmp_path_factory.getbasetemp() / name).write_text(data.draw(damaged(DATA[name])), "utf-8")
     try:
         rows = read_dataset(path)
-        assert fit_features(rows, recipes(rows)[0]).transform(rows).shape[0] == len(rows.labels)
+        assert fit_view(rows, recipes(rows)[0]).transform(rows).shape[0] == len(rows.labels)
     except InputError as error:
         assert "\n" not in str(error)
 

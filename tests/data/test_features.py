@@ -6,9 +6,10 @@ from hypothesis import strategies as st
 from scipy import sparse, stats
 from sklearn.feature_extraction.text import CountVectorizer, TfidfVectorizer
 
-from hiergen import archive
-from hiergen.data import Dataset, Features, fit_features, recipes
+from hiergen.data import Dataset
 from hiergen.data.terms import count_terms
+from hiergen.features import View, fit_view, recipes
+from hiergen.storage import archive
 
 TEXTS = st.lists(st.text("abAB é_1,\n'ß", max_size=30), min_size=1, max_size=8)
 
@@ -25,7 +26,7 @@ def by_name(features, dataset):
 @given(TEXTS, TEXTS)
 def test_raw_text_equals_scikit_learns_counts(train, test):
     train = [*train, "ab ba"]
-    features, reference = fit_features(table(text=train), "raw"), CountVectorizer().fit(train)
+    features, reference = fit_view(table(text=train), "raw"), CountVectorizer().fit(train)
     assert sorted(features.names) == list(reference.get_feature_names_out())
     assert (by_name(features, table(text=test)) == reference.transform(test).toarray()).all()
 
@@ -35,7 +36,7 @@ def test_raw_text_equals_scikit_learns_counts(train, test):
 def test_words_equal_scikit_learns_tf_idf(train, test):
     train = [*train, "ab ba"]
     reference = TfidfVectorizer(sublinear_tf=True, token_pattern=r"\w+").fit(train)
-    ours = by_name(fit_features(table(text=train), "words"), table(text=test))
+    ours = by_name(fit_view(table(text=train), "words"), table(text=test))
     assert np.allclose(ours, reference.transform(test).toarray(), atol=1e-6)
 
 
@@ -55,7 +56,7 @@ def test_longer_terms_equal_scikit_learns(kind, options):
 
 
 def test_text_without_spaces_is_cut_into_characters():
-    assert sorted(fit_features(table(text=["退款申请"]), "words").names) == sorted("退款申请")
+    assert sorted(fit_view(table(text=["退款申请"]), "words").names) == sorted("退款申请")
 
 
 def mixed():
@@ -70,9 +71,9 @@ def mixed():
 @pytest.mark.parametrize("recipe", ["raw", "words", "phrases", "standard"])
 def test_a_saved_recipe_gives_each_row_the_same_features_alone(tmp_path, recipe):
     dataset = mixed()
-    whole = sparse.csr_array((features := fit_features(dataset, recipe)).transform(dataset))
+    whole = sparse.csr_array((features := fit_view(dataset, recipe)).transform(dataset))
     archive.save(tmp_path / "features", features)
-    alone = archive.load(tmp_path / "features", Features).transform(dataset.take(np.array([7])))
+    alone = archive.load(tmp_path / "features", View).transform(dataset.take(np.array([7])))
     assert (sparse.csr_array(alone) != whole[[7]]).nnz == 0
     assert whole.shape[1] == len(features.names)
     assert (whole.dtype, whole.indices.dtype) == (np.float64 if recipe == "raw" else np.float32, np.int32)
@@ -81,13 +82,13 @@ def test_a_saved_recipe_gives_each_row_the_same_features_alone(tmp_path, recipe)
 
 def test_phrases_have_length_one():
     dataset = table(text=mixed().column("text"))
-    assert np.allclose(sparse.linalg.norm(fit_features(dataset, "phrases").transform(dataset), axis=1), 1)
+    assert np.allclose(sparse.linalg.norm(fit_view(dataset, "phrases").transform(dataset), axis=1), 1)
 
 
 def test_numeric_recipes():
     random = np.random.default_rng(0)
     dataset = Dataset(np.column_stack([random.lognormal(size=999), random.normal(5, 9, 999), np.full(999, 0.1)]))
-    standard, normal, plain = (fit_features(dataset, recipe).transform(dataset) for recipe in recipes(dataset))
+    standard, normal, plain = (fit_view(dataset, recipe).transform(dataset) for recipe in recipes(dataset))
     assert np.allclose([standard.std(axis=0), normal.std(axis=0)], [1, 1, 0], atol=1e-4)
     assert abs(stats.skew(normal[:, 0])) < 0.5 < 3 < stats.skew(standard[:, 0])
     assert (np.argsort(normal[:, 0]) == np.argsort(standard[:, 0])).all()
@@ -96,7 +97,7 @@ def test_numeric_recipes():
 
 def test_sparse_rows_are_counts_unless_they_are_weighted_or_full():
     counts = sparse.random_array((50, 300), density=0.05, rng=0, format="csr").ceil() * 3
-    weighted = fit_features(Dataset(counts), *recipes(Dataset(counts))).transform(Dataset(counts))
+    weighted = fit_view(Dataset(counts), *recipes(Dataset(counts))).transform(Dataset(counts))
     assert np.allclose(sparse.linalg.norm(weighted, axis=1), 1)
-    assert (fit_features(Dataset(weighted), "words").transform(Dataset(weighted)) != weighted).nnz == 0
+    assert (fit_view(Dataset(weighted), "words").transform(Dataset(weighted)) != weighted).nnz == 0
     assert recipes(Dataset(sparse.csr_array(np.arange(12.0).reshape(4, 3))))[0] == "standard"

@@ -6,12 +6,13 @@ from scipy import sparse
 from sklearn.datasets import dump_svmlight_file
 from sklearn.metrics import euclidean_distances
 
-from hiergen.data import fit_features, read_chunks, read_dataset
+from hiergen.data import read_chunks, read_dataset
 from hiergen.errors import InputError
+from hiergen.features import fit_view
 
 
 def raw(train, test=None):
-    matrix = fit_features(train, "raw").transform(test or train)
+    matrix = fit_view(train, "raw").transform(test or train)
     return matrix.toarray() if sparse.issparse(matrix) else matrix
 
 
@@ -28,7 +29,7 @@ def test_libsvm_in_all_its_dialects(write, name):
         [0] * 4,
         [0, 4, 0, 0],
     ]
-    assert fit_features(dataset, "raw").width == 4294967296
+    assert fit_view(dataset, "raw").width == 4294967296
 
 
 @pytest.mark.parametrize("word", ["2:nan", "2:inf", "2:", "x:1", "-2:1", "2:1:3", "7", "2:1,5", f"{2**70}:1"])

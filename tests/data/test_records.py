@@ -16,8 +16,9 @@ from typer.testing import CliRunner
 
 from hiergen import TopDownClassifier
 from hiergen.cli import app
-from hiergen.data import fit_features, read_chunks, read_dataset
+from hiergen.data import read_chunks, read_dataset
 from hiergen.errors import InputError
+from hiergen.features import fit_view
 from tests.planted import documents
 
 HEADER = ("text", "note")
@@ -131,7 +132,7 @@ def test_a_sparse_model_means_the_same_columns_everywhere(tmp_path):
 
 def test_only_columns_in_use_tell_the_decimal_mark(write):
     train = read_dataset(write("train.csv", 'x,note,label\n1.125,"3,4",a\n2.250,fine,b\n3.375,late,a\n'))
-    features = fit_features(train, "raw")
+    features = fit_view(train, "raw")
     assert features.transform(train).toarray()[:, 0].tolist() == [1.125, 2.25, 3.375]
     (chunk,) = read_chunks(write("new.csv", 'x,note,extra\n1.125,"3,4","5,6"\n'), train.options)
     assert features.transform(chunk).toarray()[0, 0] == 1.125
@@ -141,7 +142,7 @@ def test_only_columns_in_use_tell_the_decimal_mark(write):
 
 def test_a_missing_vector_is_missing_numbers(write):
     rows = read_dataset(write("t.jsonl", '{"v": null, "label": "a"}\n{"v": [1, 2], "label": "b"}'))
-    assert fit_features(rows, "raw").transform(rows).tolist() == [[1, 2], [1, 2]]
+    assert fit_view(rows, "raw").transform(rows).tolist() == [[1, 2], [1, 2]]
 
 
 @pytest.mark.parametrize("depth", [400, 900, 100_000])

@@ -9,8 +9,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from hiergen.data import ReadOptions, fit_features, read_chunks, read_dataset, read_like
+from hiergen.data import ReadOptions, read_chunks, read_dataset, read_like
 from hiergen.errors import InputError
+from hiergen.features import fit_view
 
 CLEAN = 'text,price,label\n"red, ripe apple",1.5,fruit\nlong leek,1200.25,veg\nsour lemon,-3,fruit\n'
 FRAME = pd.DataFrame(
@@ -24,7 +25,7 @@ FRAME = pd.DataFrame(
 
 def content(path, **options):
     dataset = read_dataset(path, ReadOptions(**options))
-    return fit_features(dataset, "raw").transform(dataset).toarray().tolist(), dataset.labels
+    return fit_view(dataset, "raw").transform(dataset).toarray().tolist(), dataset.labels
 
 
 @pytest.mark.parametrize(
@@ -121,7 +122,7 @@ def test_options_settle_what_the_file_cannot(write):
 
 def test_columns_may_differ_only_in_case(write):
     dataset = read_dataset(write("t.csv", "x,X,label\n1,2,a\n"))
-    assert fit_features(dataset, "raw").transform(dataset).tolist() == [[1, 2]]
+    assert fit_view(dataset, "raw").transform(dataset).tolist() == [[1, 2]]
 
 
 def test_a_pipe_is_not_read_in_part(tmp_path):
@@ -133,12 +134,12 @@ def test_a_pipe_is_not_read_in_part(tmp_path):
 def test_missing_numbers_take_the_training_median(write):
     train = read_dataset(write("train.csv", "x,label\n1,a\n,b\nNA,a\n2,b\n9,a\n"))
     test = read_like(write("test.csv", "x,label\n?,a\n100,b\n"), train.options, None)
-    assert fit_features(train, "raw").transform(test).tolist() == [[2], [100]]
+    assert fit_view(train, "raw").transform(test).tolist() == [[2], [100]]
 
 
 def test_later_files_match_columns_by_name(write):
     train = read_dataset(write("train.csv", "a,b,code,label\n1,2,007,x\n3,4,abc,y\n"))
-    features = fit_features(train, "raw")
+    features = fit_view(train, "raw")
     (chunk,) = read_chunks(write("new.csv", "Export of new rows\nCODE;extra;b;A\n007;0;2;1\n"), train.options)
     assert features.transform(chunk).toarray().tolist() == [[1, 2, 1, 0]]
     with pytest.raises(InputError, match="has no column 'b'"):
@@ -147,14 +148,14 @@ def test_later_files_match_columns_by_name(write):
 
 def test_a_doubtful_number_is_read_as_in_training(write):
     train = read_dataset(write("train.csv", "x;label\n0,5;a\n1.200;b\n"))
-    features = fit_features(train, "raw")
+    features = fit_view(train, "raw")
     for cell, value in (("1.300", 1300), ("1,300", 1.3), ("2.5", 2.5)):
         assert features.transform(*read_chunks(write("new.csv", f"x;y\n{cell};\n"), train.options)) == value
 
 
 def test_json_rows_may_leave_a_key_out(write):
     train = read_dataset(write("train.jsonl", '{"x": 1, "y": 4, "label": "a"}\n{"x": 2, "label": "b"}'))
-    features = fit_features(train, "raw")
+    features = fit_view(train, "raw")
     chunks = read_chunks(write("new.jsonl", '{"x": 7}\n' * 5000 + '{"y": 1}'), train.options)
     assert np.vstack(list(map(features.transform, chunks)))[-2:].tolist() == [[7, 4], [1.5, 1]]
     with pytest.raises(InputError, match="has no column 'y'"):
@@ -183,12 +184,12 @@ def test_vectors_in_a_column_are_numbers(write, tmp_path):
     pd.DataFrame(rows).to_parquet(tmp_path / "t.parquet")
     for path in (write("t.jsonl", "\n".join(map(json.dumps, rows))), tmp_path / "t.parquet"):
         dataset = read_dataset(path)
-        assert fit_features(dataset, "raw").transform(dataset).tolist() == [[0.5, 1.5], [2.5, -1]]
+        assert fit_view(dataset, "raw").transform(dataset).tolist() == [[0.5, 1.5], [2.5, -1]]
 
 
 def test_a_level_may_have_exceptions_but_a_rare_flag_is_no_level(write):
     rows = [f"p{n % 20 // 5},{int(n < 4)},{'other' if n % 5 == 0 else n % 20}\n" for n in range(100)]
-    features = fit_features(read_dataset(write("t.csv", "category,level,label\n" + "".join(rows))), "raw")
+    features = fit_view(read_dataset(write("t.csv", "category,level,label\n" + "".join(rows))), "raw")
     assert features.roles == {"category": "left out, as another level of the label", "level": "numbers"}
 
 
@@ -217,9 +218,9 @@ def test_each_column_gets_its_role(tmp_path):
     }
     table = pd.DataFrame({name: cells for name, (_, cells) in columns.items()})
     table.assign(label=[f"c{label}" for label in labels]).to_csv(tmp_path / "t.csv", index=False)
-    features = fit_features(read_dataset(tmp_path / "t.csv"), "words")
+    features = fit_view(read_dataset(tmp_path / "t.csv"), "words")
     assert features.roles == {name: role for name, (role, _) in columns.items()}
     assert "left out, as row ids: serial, TicketID, reference" in features.describe()
     assert features.width == len(words) + 50 + 2 + 2 + 2
     told = read_dataset(tmp_path / "t.csv", ReadOptions(categorical=("domain",), ignore=("amount",)))
-    assert fit_features(told, "words").roles.items() >= {"domain": "categories", "amount": "ignored"}.items()
+    assert fit_view(told, "words").roles.items() >= {"domain": "categories", "amount": "ignored"}.items()

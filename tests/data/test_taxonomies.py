@@ -7,9 +7,9 @@ from hypothesis import strategies as st
 
 from hiergen.data import read_taxonomy
 from hiergen.errors import InputError
-from hiergen.tree import taxonomy_reading
+from hiergen.tree.formats import taxonomy_reading
+from hiergen.tree.formats.taxonomy_writing import WRITERS
 from hiergen.tree.hierarchy import Hierarchy
-from hiergen.tree.taxonomy_writing import WRITERS
 
 READABLE = [name for name in WRITERS if name != "dot"]
 AWKWARD = [

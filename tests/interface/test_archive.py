@@ -1,15 +1,20 @@
+import dataclasses
 import json
+import re
+from pathlib import Path
 
 import numpy as np
 import pytest
 from scipy import sparse
 
-from hiergen import Hierarchy, Model, archive
+from hiergen import Hierarchy, Model
 from hiergen.errors import InputError
+from hiergen.storage import archive
+from hiergen.storage.schema import BY_TAG, stored
 
 
-def forge(path, value, format=archive.FORMAT, **arrays):
-    document = json.dumps({"format": format, "value": value}).encode()
+def forge(path, value, format=2, **arrays):
+    document = json.dumps({"kind": "model", "format": format, "value": value}).encode()
     np.savez(path, document=np.frombuffer(document, np.uint8), **arrays)
 
 
@@ -23,7 +28,7 @@ def test_values_come_back_whole(tmp_path):
 
 
 def test_a_newer_file_is_refused(tmp_path):
-    forge(tmp_path / "model.npz", None, format=archive.FORMAT + 1)
+    forge(tmp_path / "model.npz", None, format=3, later=np.zeros(2, np.float16))
     with pytest.raises(InputError, match="newer hiergen"):
         Model.load(tmp_path)
 
@@ -54,3 +59,26 @@ def test_a_failed_save_leaves_the_old_file(tmp_path, monkeypatch):
         archive.save(tmp_path / "file", [2])
     assert archive.load(tmp_path / "file", list) == [1]
     assert [path.name for path in tmp_path.iterdir()] == ["file"]
+
+
+def test_the_manual_lists_every_tag_and_field_of_a_model():
+    """A change here is a change of format. To rename a field without one, see `stored`."""
+    page = (Path(__file__).parents[2] / "docs/format.md").read_text("utf-8")
+    listed = {
+        tag: fields.split(", ")
+        for tag, fields in re.findall(r"^\| `([\w-]+)` \| ([\w, ]+) \|", page.partition("## The objects")[2], re.M)
+    }
+    assert len(listed) > 15
+    for tag, names in listed.items():
+        attributes = [BY_TAG[tag].attributes.get(name, name) for name in names]
+        assert attributes == [field.name for field in dataclasses.fields(BY_TAG[tag].kind) if field.init]
+
+
+def test_a_class_and_its_fields_can_be_renamed(tmp_path, monkeypatch):
+    archive.save(tmp_path / "file", Hierarchy.parse("a (b c)"))
+    monkeypatch.delitem(BY_TAG, "hierarchy")
+    renamed = stored("hierarchy", classes="leaves")(
+        dataclasses.make_dataclass("Tree", [("parents", tuple), ("leaves", tuple)])
+    )
+    assert archive.load(tmp_path / "file", renamed).leaves == ("a", "b", "c")
+    del BY_TAG["hierarchy"]

@@ -3,7 +3,6 @@
 import io
 import json
 import os
-import shutil
 import subprocess
 import sys
 import zipfile
@@ -20,7 +19,7 @@ from hiergen.errors import InputError
 from hiergen.report.predictions import Predictor
 
 SAVED = Path(__file__).parents[1] / "saved" / "format-1"
-MODELS = ["run/model.npz", "paper.model", "linear.model", "bsvm.model", "hrls.model"]
+MODELS = ["run/model.npz", "paper.model", "linear.model", "bsvm.model", "hrls.model", "kernel.model"]
 STRAYS = [-1, 0, 1, 2, 7, 10**6, 2**31, 2**70, 0.5, float("nan"), None, "x", [], True]
 
 
@@ -59,8 +58,9 @@ def damage(source, target, random):
 @pytest.mark.parametrize("name", MODELS)
 def test_a_changed_model_is_refused_or_predicts(tmp_path, name):
     random, refusals = Random(name), 0
+    Model.load(SAVED / name).save(tmp_path / "current")
     for _ in range(int(os.environ.get("HIERGEN_FUZZ", 250))):
-        damage(SAVED / name, tmp_path / "model.npz", random)
+        damage(random.choice([SAVED / name, tmp_path / "current"]), tmp_path / "model.npz", random)
         try:
             model = Model.load(tmp_path)
             (rows,) = read_chunks(SAVED / "rows.csv", model.reading.for_another_file())
@@ -76,8 +76,13 @@ def test_a_small_file_cannot_claim_much_memory(tmp_path, is_compressed):
     np.lib.format.write_array_header_1_0(
         header := io.BytesIO(), {"descr": "<f8", "fortran_order": False, "shape": (10**7,)}
     )
-    with zipfile.ZipFile(shutil.copy(SAVED / "linear.model", tmp_path), "a", zipfile.ZIP_DEFLATED) as members:
-        members.writestr("large.npy", header.getvalue() + bytes(8 * 10**7 * is_compressed))
+    with (
+        zipfile.ZipFile(SAVED / "linear.model") as old,
+        zipfile.ZipFile(tmp_path / "linear.model", "w", zipfile.ZIP_DEFLATED) as new,
+    ):
+        for name in old.namelist():
+            large = header.getvalue() + bytes(8 * 10**7 * is_compressed)
+            new.writestr(name, *([large] if name == "0.npy" else [old.read(name), zipfile.ZIP_STORED]))
     with pytest.raises(InputError, match="damaged"):
         Model.load(tmp_path / "linear.model")
 

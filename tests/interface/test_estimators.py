@@ -33,7 +33,18 @@ class WantsCodes(ClassifierMixin, BaseEstimator):
         return self.inner_.predict(X)
 
 
-@parametrize_with_checks([TopDownClassifier(), HierarchySearch(generations=1), TopDownClassifier(preset="paper")])
+def expected_failures(estimator):
+    """Repeating a row is not the same as weighing it: copies are left out together, and change the scaling."""
+    names = [f"check_sample_weight_equivalence_on_{kind}_data" for kind in ("dense", "sparse")]
+    if estimator.preset == "paper":
+        names += ["check_class_weight_classifiers", "check_sample_weights_not_overwritten"]  # it takes no weights
+    return dict.fromkeys(names, "not promised")
+
+
+@parametrize_with_checks(
+    [TopDownClassifier(), HierarchySearch(generations=1), TopDownClassifier(preset="paper")],
+    expected_failed_checks=expected_failures,
+)
 def test_scikit_learns_checks(estimator, check):
     check(estimator)
 

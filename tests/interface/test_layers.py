@@ -6,7 +6,10 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[2]
-LAYERS = ["tree", "data", "learn", "search", "worker", "model", "report", "run", "estimators", "cli"]
+LAYERS = [
+    "storage", "options", "tree", "data", "features", "solvers", "models", "search", "worker", "report", "run",
+    "estimators", "cli",
+]  # fmt: skip
 
 
 @pytest.mark.parametrize("layer", LAYERS)
@@ -15,7 +18,7 @@ def test_imports_run_one_way(layer):
     used = {name for path in sources for name in re.findall(r"(?:from|import) hiergen\.(\w+)", path.read_text("utf-8"))}
     assert used
     assert used.isdisjoint(LAYERS[LAYERS.index(layer) + 1 :])
-    assert "data" not in used or layer not in ("learn", "search", "worker")
+    assert used.isdisjoint({"data", "features"}) or layer not in ("solvers", "search", "worker")
 
 
 def test_the_command_line_starts_without_the_heavy_libraries():

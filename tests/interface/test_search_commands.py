@@ -84,3 +84,9 @@ def test_bad_options_get_one_line_and_no_run(command, tmp_path, table, arguments
 def test_a_bad_tree_is_named_with_its_line(command, tmp_path, table):
     (tmp_path / "trees").write_text("\n(cat 007)")
     assert "trees, line 2: the tree lacks" in command("score", table, "--valid", table, "--trees", "trees").stderr
+
+
+def test_help_shows_no_type_beside_a_flag(command):
+    shown = command("evolve", "--help").stdout
+    assert "--single-tree" in shown
+    assert "bool" not in shown

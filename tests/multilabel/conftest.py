@@ -1,6 +1,6 @@
 import pytest
 
-from hiergen.learn.multilabel.synthetic import complete_forest, generate
+from hiergen.models.multilabel.synthetic import complete_forest, generate
 
 
 @pytest.fixture(scope="session")

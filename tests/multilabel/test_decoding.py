@@ -6,10 +6,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from hiergen.errors import InputError
-from hiergen.learn.multilabel import losses
-from hiergen.learn.multilabel.decoders import bottom_up, top_down
-from hiergen.learn.multilabel.forest import Forest
-from hiergen.learn.multilabel.synthetic import generate
+from hiergen.models.multilabel import losses
+from hiergen.models.multilabel.decoders import bottom_up, top_down
+from hiergen.models.multilabel.forest import Forest
+from hiergen.models.multilabel.synthetic import generate
 from hiergen.tree.taxonomy import Taxonomy
 
 FOREST = Forest(Taxonomy.from_paths([["a", "b", "c"], ["a", "d"], ["e"]]))

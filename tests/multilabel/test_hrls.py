@@ -3,11 +3,11 @@ import pytest
 from scipy import sparse
 
 from hiergen.errors import InputError
-from hiergen.learn.kernels import Kernel
-from hiergen.learn.multilabel.hrls import OnlineRls, final_weights
-from hiergen.learn.multilabel.least_squares import Space
-from hiergen.learn.multilabel.streaming import stream
-from hiergen.learn.multilabel.synthetic import generate
+from hiergen.models.multilabel.hrls import OnlineRls, final_weights
+from hiergen.models.multilabel.streaming import stream
+from hiergen.models.multilabel.synthetic import generate
+from hiergen.solvers.kernels import Kernel
+from hiergen.solvers.least_squares import Space
 
 PUBLISHED = Space(Kernel(), intercept=False)
 
@@ -49,7 +49,7 @@ def test_the_kept_machines_have_the_signs_of_the_next_margins(sample, kind, form
     learner = OnlineRls(forest, 6, Space(Kernel(kind), 2), selective, form)
     learner.learn(x[:400], labels[:400])
     margins = learner.margins(x[400:])
-    np.testing.assert_array_equal(np.sign(learner.machines().margins(x[400:])), np.sign(margins))
+    np.testing.assert_array_equal(np.sign(learner.machines()(x[400:])), np.sign(margins))
     np.testing.assert_allclose(learner.predict_then_learn(x[400:], labels[400:])[0], margins[0])
 
 
@@ -57,8 +57,8 @@ def test_iteration_ends_where_the_online_run_does(sample):
     forest, x, labels, _ = sample
     learner = OnlineRls(forest, 6, Space(Kernel(), 2))
     learner.learn(x, labels)
-    expected = learner.machines().margins(x)
-    np.testing.assert_allclose(final_weights(forest, x, labels, 2, 1).margins(x), expected, atol=1e-4)
+    expected = learner.machines()(x)
+    np.testing.assert_allclose(final_weights(forest, x, labels, 2, 1)(x), expected, atol=1e-4)
 
 
 def test_regret_flattens_on_the_parametric_model(sample):

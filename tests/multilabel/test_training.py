@@ -3,17 +3,17 @@ import pytest
 from scipy import sparse
 from sklearn.svm import SVC, LinearSVC
 
-from hiergen import archive
-from hiergen.learn.examples import Examples
-from hiergen.learn.linear import LinearSolver
-from hiergen.learn.multilabel import svm
-from hiergen.learn.multilabel.calibration import platt_slopes, pooled_platt
-from hiergen.learn.multilabel.classifier import MultilabelClassifier
-from hiergen.learn.multilabel.evaluation import evaluate, multilabel_figures
-from hiergen.learn.multilabel.forest import Forest
-from hiergen.learn.multilabel.synthetic import generate
-from hiergen.learn.multilabel.training import METHODS, Options, train, train_encoded
-from hiergen.learn.svm_options import SvmOptions
+from hiergen.models.examples import Examples
+from hiergen.models.multilabel import svm
+from hiergen.models.multilabel.calibration import platt_slopes, pooled_platt
+from hiergen.models.multilabel.classifier import MultilabelClassifier
+from hiergen.models.multilabel.evaluation import evaluate, multilabel_figures
+from hiergen.models.multilabel.forest import Forest
+from hiergen.models.multilabel.synthetic import generate
+from hiergen.models.multilabel.training import METHODS, Options, train, train_encoded
+from hiergen.solvers.linear import LinearSolver
+from hiergen.solvers.svm_options import SvmOptions
+from hiergen.storage import archive
 from hiergen.tree.taxonomy import Taxonomy
 
 
@@ -32,7 +32,7 @@ def trained(sample, options, threads=1, convert=np.asarray):
 @pytest.mark.parametrize("convert", [np.asarray, sparse.csr_array])
 def test_each_node_is_an_svm_on_the_rows_of_its_parent(sample, options, reference, convert):
     forest, x, labels, _ = sample
-    margins = trained(sample, options, convert=convert).machines.margins(convert(x))
+    margins = trained(sample, options, convert=convert).machines(convert(x))
     for node, parent in enumerate(forest.taxonomy.parents):
         rows = labels[:, parent] | (parent < 0)
         expected = reference.fit(x[rows], labels[rows, node]).decision_function(x)

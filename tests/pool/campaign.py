@@ -11,11 +11,11 @@ from pathlib import Path
 
 from hiergen.worker.tasks import Result
 
-from hiergen import archive
 from hiergen.run.folder import RunFolder
 from hiergen.run.pool import schedd
 from hiergen.run.pool.personal import PersonalPool
 from hiergen.run.pool.stage import Stage
+from hiergen.storage import archive
 from tests.pool.harness import finish, jobs_of, launch, wait_for, write_script, write_site
 
 IN_THE_JOB = [
@@ -84,7 +84,7 @@ class Campaign:
         assert condor.Schedd().act(condor.JobAction[action], [job])["TotalSuccess"] == 1
 
     def _wait_until(self, id, state):
-        wait_for(lambda: any(job.story.id == id and job.story.state == state for _, job in jobs_of(self.run)))
+        wait_for(lambda: any(job.history.id == id and job.history.state == state for _, job in jobs_of(self.run)))
 
     def eviction(self, job):
         self._act("VacateFast", job)

@@ -75,9 +75,9 @@ def test_heavy_steps_are_jobs_that_keep_their_files(finished):
 def test_logs_show_a_job_and_a_command_that_replays_it(finished):
     _, run = finished
     stage, job = next((stage, job) for stage, job in jobs_of(run) if stage.name == "generation-0001")
-    shown = hiergen("logs", run, job.story.id)
+    shown = hiergen("logs", run, job.history.id)
     assert shown == hiergen("logs", run, "--generation", "1")
-    assert "Hierarchies\n    tree 1: " in shown and job.story.host in shown
+    assert "Hierarchies\n    tree 1: " in shown and job.history.host in shown
     command = next(line.split(maxsplit=1)[1] for line in shown.splitlines() if "Replay" in line)
     replayed = subprocess.run(shlex.split(command), capture_output=True, text=True, check=True).stdout
     assert replayed.splitlines()[1:-1] == stage.text(job, "out").splitlines()[1:-1] != []

@@ -66,7 +66,7 @@ def test_holding_a_whole_throttled_cluster_does_not_stall_the_run(search, expect
     coordinator = launch("evolve", *search, "--out", run, "--backend", "condor", "--batch", "2", "--site", site)
     job = wait_for(lambda: next((job for _, job in jobs_of(run)[1:] if job.state == "running"), None))
     condor = schedd.bindings()
-    condor.Schedd().act(condor.JobAction.Hold, [job.story.id.partition(".")[0]])
+    condor.Schedd().act(condor.JobAction.Hold, [job.history.id.partition(".")[0]])
     (tmp_path / "gate").touch()
     wait_for(lambda: RunFolder(run).records)
     hiergen("cancel", run)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import sparse
 
-from hiergen.learn.examples import UNSEEN, Examples
+from hiergen.models.examples import UNSEEN, Examples
 from hiergen.report.naming import name_nodes
 from hiergen.search.audit import misfits, tally
 from hiergen.tree.hierarchy import Hierarchy

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from hiergen.errors import InputError
-from hiergen.model import Model
+from hiergen.models.model import Model
 from hiergen.spreadsheet import as_text, as_typed
 
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from hiergen.model import Model
+from hiergen.models.model import Model
 from hiergen.report import verdict
 from hiergen.report.page import write_page
 from hiergen.run.folder import RunFolder

@@ -16,7 +16,7 @@ from hiergen.run import launch
 from hiergen.run.folder import RunFolder
 from hiergen.run.journal import DiskJournal
 from hiergen.run.pool import housekeeping
-from hiergen.search.evaluator import Evaluator
+from hiergen.search.fitness.evaluator import Evaluator
 from tests.pool.harness import HIERGEN, result_of, write_data, write_site
 
 
@@ -116,7 +116,7 @@ def test_two_coordinators_cannot_share_a_run(stopped):
 def test_a_run_in_another_format_is_refused(stopped):
     manifest = stopped / "run.json"
     manifest.write_text(json.dumps(json.loads(manifest.read_text()) | {"format": 99}))
-    with pytest.raises(HiergenError, match="format 99"):
+    with pytest.raises(HiergenError, match="format 99 by a newer"):
         call("resume", stopped)
 
 

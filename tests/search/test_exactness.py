@@ -9,15 +9,15 @@ from hypothesis import strategies as st
 from sklearn.preprocessing import normalize
 
 from hiergen.errors import InputError
-from hiergen.learn.binary import KERNEL_BUDGET, BinarySolver, pairs_of
-from hiergen.learn.examples import Examples
-from hiergen.learn.libsvm import LibSvmRows
-from hiergen.learn.smo import SharedKernel
-from hiergen.learn.svm_options import SvmOptions
-from hiergen.learn.voting import VotingTree
-from hiergen.search.cache import Cache, merge_memos
-from hiergen.search.trials import Trial
-from hiergen.search.validation import ValidationEvaluator
+from hiergen.models.examples import Examples
+from hiergen.models.voting import VotingTree
+from hiergen.search.evolution.trials import Trial
+from hiergen.search.fitness.cache import Cache, merge_memos
+from hiergen.search.fitness.validation import ValidationEvaluator
+from hiergen.solvers.binary import KERNEL_BUDGET, BinarySolver, pairs_of
+from hiergen.solvers.libsvm import LibSvmRows
+from hiergen.solvers.smo import SharedKernel
+from hiergen.solvers.svm_options import SvmOptions
 from hiergen.tree.operators import random_tree
 from tests.planted import blobs, documents, names
 from tests.reference import plain_predict

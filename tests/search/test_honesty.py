@@ -12,12 +12,12 @@ from hiergen import HierarchySearch, TopDownClassifier
 from hiergen.data import Dataset, ReadOptions
 from hiergen.data.duplicates import copies
 from hiergen.errors import InputError
+from hiergen.options.settings import Settings
 from hiergen.report.verdict import caption, verdict
 from hiergen.run.coordinator import evolve
-from hiergen.run.study import make_inputs
-from hiergen.search.finals import Final
-from hiergen.search.problem import choose_learner, prepare
-from hiergen.search.settings import Settings
+from hiergen.run.inputs import make_inputs
+from hiergen.search.steps import choose_learner, evaluator_of, prepare
+from hiergen.search.strategies.default import Final
 from tests.planted import blobs, sentences
 
 
@@ -73,7 +73,7 @@ def test_a_held_out_rows_label_has_no_part_in_its_prediction(has_valid):
     parts = (data.take(np.arange(120)), data.take(np.arange(120, 150))) if has_valid else (data,)
     problem = prepare(make_inputs(Settings(), *parts).study, 1)
     evolution = problem.start()
-    evolution.tell(round := evolution.ask(), problem.evaluator(1).score(round.trials))
+    evolution.tell(round := evolution.ask(), evaluator_of(problem, 1).score(round.trials))
     before, moved = Final(problem, 1).among(evolution.finalists).on_valid, False
     part = "valid" if has_valid else "train"
     for place, row in enumerate(range(30) if has_valid else problem.held_out):

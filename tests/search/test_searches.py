@@ -3,14 +3,15 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from hiergen import Hierarchy, archive
+from hiergen import Hierarchy
 from hiergen.errors import InputError
+from hiergen.options.settings import STARTS, Settings
 from hiergen.run.coordinator import evolve
-from hiergen.search.clustering import centred_cosines, regroupings
-from hiergen.search.evolution import Evolution
-from hiergen.search.problem import prepare
-from hiergen.search.settings import STARTS, Settings
-from hiergen.search.study import Rows, Study
+from hiergen.search.evolution.base import Evolution
+from hiergen.search.evolution.clustering import centred_cosines, regroupings
+from hiergen.search.steps import evaluator_of, prepare
+from hiergen.search.study import Split, Study
+from hiergen.storage import archive
 from hiergen.tree.enumeration import all_trees
 from tests.planted import blobs, documents, names
 from tests.reference import plain_predict
@@ -22,14 +23,14 @@ SCRAMBLED = Hierarchy.parse("(0 1 2 11) (4 5 6 3) (8 9 10 7)")
 def study(data, given=None, pins=(), **settings):
     x, y = data
     x = x.astype(np.float64 if settings.get("preset") else np.float32)
-    train, test = (Rows({"x": x[rows]}, y[rows]) for rows in np.array_split(np.arange(len(y)), 2))
+    train, test = (Split({"x": x[rows]}, y[rows], rows) for rows in np.array_split(np.arange(len(y)), 2))
     return Study(Settings(**settings), names(y.max() + 1), train, None, test, given, pins)
 
 
 def asked(study):
     """Every trial of a search, and the search at its end."""
     problem = prepare(study, 1)
-    evolution, evaluator, trials = problem.start(), problem.evaluator(1), []
+    evolution, evaluator, trials = problem.start(), evaluator_of(problem, 1), []
     while round := evolution.ask():
         evolution.tell(round, evaluator.score(round.trials, round.cutoff))
         trials += round.trials
@@ -58,12 +59,12 @@ def test_exhaustive_search_refuses_many_classes():
 )
 def test_sizes_past_the_limits_are_refused_with_an_estimate(rows, classes, words):
     with pytest.raises(InputError, match=words):
-        evolve(Study(Settings(), names(classes), Rows({}, np.arange(rows) % classes)))
+        evolve(Study(Settings(), names(classes), Split({}, np.arange(rows) % classes)))
 
 
 def test_the_confusion_seed_is_refused_where_no_flat_classifier_fits():
     with pytest.raises(InputError, match="try centroids"):
-        evolve(Study(Settings(start=("confusion",)), names(1000), Rows({}, np.arange(100_000) % 1000)))
+        evolve(Study(Settings(start=("confusion",)), names(1000), Split({}, np.arange(100_000) % 1000)))
 
 
 def test_the_papers_search_improves_and_stops_when_the_top_five_stand_still():
@@ -153,7 +154,7 @@ def test_the_search_never_sees_held_out_or_test_rows():
     own = study(documents(rows=400), SCRAMBLED)
     x = own.train.views["x"].tolil()
     x[prepare(own, 1).held_out] = 1
-    spoilt = replace(own, train=Rows({"x": x.tocsr()}, own.train.labels), test=None)
+    spoilt = replace(own, train=Split({"x": x.tocsr()}, own.train.labels), test=None)
     assert asked(spoilt)[0] == asked(own)[0]
 
 
@@ -172,7 +173,7 @@ def test_pure_noise_is_not_reported_as_skill():
 
 def test_a_saved_search_continues_alike(tmp_path):
     problem = prepare(study(documents(rows=300), SCRAMBLED), 1)
-    evolution, evaluator = problem.start(), problem.evaluator(1)
+    evolution, evaluator = problem.start(), evaluator_of(problem, 1)
     while round := evolution.ask():
         archive.save(tmp_path / "search", evolution)
         assert archive.load(tmp_path / "search", Evolution).ask() == round

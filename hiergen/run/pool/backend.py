@@ -7,7 +7,6 @@ import shutil
 from collections.abc import Callable, Iterator, Sequence
 from itertools import accumulate, pairwise
 
-from hiergen import archive
 from hiergen.run.execution import Execution
 from hiergen.run.folder import RunFolder
 from hiergen.run.journal import Checkpoint
@@ -18,11 +17,12 @@ from hiergen.run.pool.sizing import Pace, batch_sizes, estimate_needs
 from hiergen.run.pool.stage import Stage
 from hiergen.run.pool.supervisor import Supervisor
 from hiergen.run.progress import Progress
-from hiergen.search.cache import Memo, merge_memos
 from hiergen.search.conclusion import Outcome
+from hiergen.search.evolution.trials import Round, Score, Trial
+from hiergen.search.fitness.cache import Memo, merge_memos
 from hiergen.search.problem import Problem
 from hiergen.search.study import Study
-from hiergen.search.trials import Round, Score, Trial
+from hiergen.storage import archive
 from hiergen.worker.tasks import MEMO, PROBLEM, STUDY, ConcludeTask, PrepareTask, ScoreTask, Task
 
 _PILOT_SECONDS = 15

@@ -4,7 +4,6 @@ import shutil
 import tempfile
 from pathlib import Path
 
-from hiergen import archive
 from hiergen.errors import HiergenError
 from hiergen.run.execution import Execution, Site
 from hiergen.run.folder import Manifest, RunFolder
@@ -15,6 +14,7 @@ from hiergen.run.pool.rendering import Needs
 from hiergen.run.pool.stage import Stage
 from hiergen.run.pool.supervisor import Supervisor
 from hiergen.run.progress import Progress
+from hiergen.storage import archive
 from hiergen.worker.tasks import PROBE, CheckTask
 
 

@@ -1,4 +1,4 @@
-"""One job, as the event log tells its story, and that story in plain words."""
+"""One job, as the event log tells its history, and that history in plain words."""
 
 import errno
 import re
@@ -23,7 +23,7 @@ _HOLDS = {
 
 
 @dataclass
-class Story:
+class JobHistory:
     """What the event log says of a job."""
 
     id: str | None = None
@@ -37,7 +37,7 @@ class Story:
     trouble: str | None = None
     out_of_memory: bool = False
 
-    def hear(self, event: Any) -> None:
+    def apply(self, event: Any) -> None:
         self.memory_mb = max(self.memory_mb, event.get("MemoryUsage", 0))
         match event.type.name:
             case "SUBMIT":
@@ -95,7 +95,7 @@ def _explained(meaning: str, reason: str | None) -> str:
 
 @dataclass
 class Job:
-    """One attempt at one task. All but the story is kept in the stage's ledger."""
+    """One attempt at one task. All but the history is kept in the stage's ledger."""
 
     task: int
     attempt: int
@@ -103,7 +103,7 @@ class Job:
     submission: int
     session: int
     fault: str | None = None  # the coordinator's verdict, once it has given up on this job
-    story: Story = field(default_factory=Story)
+    history: JobHistory = field(default_factory=JobHistory)
 
     @property
     def name(self) -> str:
@@ -111,14 +111,14 @@ class Job:
 
     @property
     def trouble(self) -> str | None:
-        return self.fault or self.story.trouble
+        return self.fault or self.history.trouble
 
     @property
     def state(self) -> str:
         """waiting, running, held, done or failed"""
-        if self.fault or (self.story.state == "ended" and self.story.trouble):
+        if self.fault or (self.history.state == "ended" and self.history.trouble):
             return "failed"
-        return "done" if self.story.state == "ended" else self.story.state
+        return "done" if self.history.state == "ended" else self.history.state
 
     @property
     def is_live(self) -> bool:

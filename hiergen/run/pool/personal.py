@@ -12,7 +12,7 @@ from importlib.resources import files
 from pathlib import Path
 
 from hiergen.errors import HiergenError
-from hiergen.files import write_text
+from hiergen.storage.files import write_text
 
 # HTCondor runs no job as root. So root's pool lives in a user namespace, where it goes by this name and
 # has no privileges, yet still owns root's files.

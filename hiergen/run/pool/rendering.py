@@ -12,11 +12,11 @@ from typing import Any
 import jinja2
 
 from hiergen.errors import InputError
-from hiergen.files import write_text
 from hiergen.run.execution import Site
 from hiergen.run.pool.jobs import Job
 from hiergen.run.pool.personal import user_folder
 from hiergen.run.pool.stage import Stage
+from hiergen.storage.files import write_text
 from hiergen.worker.version import version
 
 

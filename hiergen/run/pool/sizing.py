@@ -7,12 +7,12 @@ from typing import Self
 
 from scipy import sparse
 
-from hiergen.archive import stored
 from hiergen.arrays import Matrix
-from hiergen.learn.binary import KERNEL_BUDGET
 from hiergen.run.execution import Execution, Site
 from hiergen.run.pool.rendering import Needs
 from hiergen.search.study import Study
+from hiergen.solvers.binary import KERNEL_BUDGET
+from hiergen.storage.schema import stored
 
 _MB = 2**20
 _SCHEDULING_SECONDS = 1  # what it costs HTCondor to start a job and clear up after it
@@ -22,7 +22,7 @@ _CACHE_MB = 1280
 _HEADROOM = 1.25
 
 
-@stored
+@stored("pace")
 @dataclass(frozen=True)
 class Pace:
     """What the latest jobs took: seconds of CPU, and memory at the peak."""

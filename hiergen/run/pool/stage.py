@@ -8,9 +8,9 @@ import json
 from pathlib import Path
 from typing import Any, Self
 
-from hiergen.files import read_json, write_text
 from hiergen.run.pool import schedd
-from hiergen.run.pool.jobs import Job, Story
+from hiergen.run.pool.jobs import Job, JobHistory
+from hiergen.storage.files import read_json, write_text
 
 _LEDGER = "ledger.json"
 
@@ -34,7 +34,7 @@ class Stage:
         return stages
 
     def save(self) -> None:
-        jobs = [{key: value for key, value in vars(job).items() if key != "story"} for job in self.jobs.values()]
+        jobs = [{key: value for key, value in vars(job).items() if key != "history"} for job in self.jobs.values()]
         write_text(self.path / _LEDGER, json.dumps({"sizes": self.sizes, "jobs": jobs}))
 
     def task_file(self, task: int) -> Path:
@@ -61,13 +61,13 @@ class Stage:
             if event.type.name == "SUBMIT":
                 self._identify(event)
             if job := self._by_id.get((event.cluster, event.proc)):
-                job.story.hear(event)
+                job.history.apply(event)
         return kinds
 
     def _identify(self, event: Any) -> None:
         """The submit file, or DAGMan, ends the event's note with the job's name."""
         if job := self.jobs.get(event.get("LogNotes", "").rpartition(" ")[2]):
-            job.story = Story()
+            job.history = JobHistory()
             self._by_id[event.cluster, event.proc] = job
 
 

@@ -6,14 +6,14 @@ from collections.abc import Container
 from pathlib import Path
 from typing import Any
 
-from hiergen import archive
 from hiergen.errors import HiergenError, InputError
 from hiergen.run.execution import Site
 from hiergen.run.folder import digest_of
 from hiergen.run.pool.jobs import Job
 from hiergen.run.pool.stage import Stage
 from hiergen.run.progress import Progress
-from hiergen.worker.tasks import Result
+from hiergen.storage import archive
+from hiergen.worker.tasks import TaskResult
 from hiergen.worker.version import HOPELESS
 
 _NO_PROGRAM = (126, 127)  # the shell's exit codes
@@ -42,7 +42,7 @@ class Supervisor:
         return any(job.state == "done" for job in self._unsettled())
 
     def answer(self, task: int) -> Any:
-        return archive.load(self._results[task], Result).answer
+        return archive.load(self._results[task], TaskResult).answer
 
     def review(self) -> None:
         """Accept the first sound result of each task, even from a job that was given up on."""
@@ -52,15 +52,15 @@ class Supervisor:
             if (flaw := self._flaw(job)) is None:
                 self._results[job.task] = self.stage.file(job, "result")
                 self._progress.advance(self.stage.sizes[job.task])
-            elif job.fault is None and (job.story.trouble or self._is_overdue(job)):
-                self._fail(job, job.story.trouble or flaw)
+            elif job.fault is None and (job.history.trouble or self._is_overdue(job)):
+                self._fail(job, job.history.trouble or flaw)
 
     def write_off(self, queued: Container[int], why: str = "it left the queue without a trace") -> None:
         """Give up on the jobs of every submission that is not `queued`, where the log has not ended them."""
         self.stage.catch_up()
         lost = [job for job in self.stage.jobs.values() if job.is_live and job.submission not in queued]
         for job in lost:
-            job.fault = job.story.trouble or why
+            job.fault = job.history.trouble or why
         if lost:
             self.stage.save()
 
@@ -89,7 +89,7 @@ class Supervisor:
         if not path.exists():
             return "its result never arrived"
         try:
-            task = archive.load(path, Result).task
+            task = archive.load(path, TaskResult).task
         except InputError:
             return "its result is damaged"
         return None if task == digest_of(self.stage.task_file(job.task)) else "its result is another task's"
@@ -99,16 +99,16 @@ class Supervisor:
         return time.monotonic() >= self._due.setdefault(job.name, time.monotonic() + self._site.result_seconds)
 
     def _fail(self, job: Job, why: str) -> None:
-        last_words = self.stage.text(job, "err").rpartition("\n")[2] if job.story.exit_code else ""
+        last_words = self.stage.text(job, "err").rpartition("\n")[2] if job.history.exit_code else ""
         job.fault = f"{why}: {last_words}" if last_words else why
-        if job.story.exit_code in _NO_PROGRAM or "No module named" in last_words:
+        if job.history.exit_code in _NO_PROGRAM or "No module named" in last_words:
             job.fault += "; set python to one that the nodes can see and that has hiergen, or container_image"
         self.stage.save()
-        self._progress.say(f"Job {job.story.id} failed: {job.fault}")
+        self._progress.say(f"Job {job.history.id} failed: {job.fault}")
 
     def _attempt(self, task: int, earlier: list[Job], submission: int) -> Job:
         recent = [job for job in earlier if job.session == self._session]
-        if recent and (len(recent) > self._site.retries or recent[-1].story.exit_code == HOPELESS):
+        if recent and (len(recent) > self._site.retries or recent[-1].history.exit_code == HOPELESS):
             raise GaveUp(self._account(recent))
         needs = [job.memory_mb * (2 if _ran_out_of_memory(job) else 1) for job in earlier[-1:]]
         return Job(task, len(earlier) + 1, max([self._memory_mb, *needs]), submission, self._session)
@@ -121,4 +121,4 @@ class Supervisor:
 
 
 def _ran_out_of_memory(job: Job) -> bool:
-    return job.story.out_of_memory or "MemoryError" in (job.fault or "")
+    return job.history.out_of_memory or "MemoryError" in (job.fault or "")

@@ -1,0 +1,202 @@
+"""The parts of a row, each as a matrix with the columns that training gave it."""
+
+from collections import Counter
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+from scipy import sparse
+
+from hiergen.arrays import Array, Matrix, row_numbers
+from hiergen.data import columns, numbers, terms
+from hiergen.data.dataset import Dataset
+from hiergen.data.readers import renumbered
+from hiergen.errors import InputError
+from hiergen.storage.checks import require, require_numbers
+from hiergen.storage.schema import stored
+
+MAX_TERMS = 2**18  # of each kind, for each text column
+MAX_CATEGORIES = 1000
+_SPELLING_ROWS = 5000  # enough to meet every word that is common enough to name a node
+
+
+@stored("terms")
+@dataclass(frozen=True)
+class Terms:
+    """How often each term occurs in a text column."""
+
+    column: str
+    kind: str
+    ids: Array
+    spellings: str  # one a line, which loads much faster than a list
+    symbols: bool = False  # see `count_terms`
+
+    @classmethod
+    def fit(cls, dataset: Dataset, column: str, kind: str) -> tuple[Self, Array]:
+        """The terms, and how many rows have each."""
+        counts = dataset.term_counts(column, kind)
+        ids, rows = np.unique(counts.indices, return_counts=True)
+        if kind in ("pairs", "letters"):
+            ids, rows = ids[rows > 1], rows[rows > 1]
+        if kind != "tokens":
+            common = np.sort(np.argsort(-rows, kind="stable")[:MAX_TERMS])
+            ids, rows = ids[common], rows[common]
+        sample = dataset.texts(column)[:: 1 + len(dataset) // _SPELLING_ROWS]
+        words = terms.spell(ids, sample, kind) if kind in ("tokens", "words") else [""] * len(ids)
+        return cls(column, kind, ids, "\n".join(words), symbols=True), rows
+
+    @property
+    def width(self) -> int:
+        return len(self.ids)
+
+    def check_stored(self) -> None:
+        require(self.kind in terms.KINDS and _are_ids(self.ids))
+
+    @property
+    def names(self) -> list[str]:
+        return self.spellings.split("\n")[: len(self.ids)]
+
+    def __call__(self, dataset: Dataset) -> Matrix:
+        return _compact(dataset.term_counts(self.column, self.kind, self.symbols), self.ids)
+
+
+@stored("ids")
+@dataclass(frozen=True)
+class Ids:
+    """The LIBSVM features that training named, in order.
+
+    With `remainder`, a last column holds the length of all other features of a row. It is zero in every
+    training row, so distances to those rows are what LibSVM finds.
+    """
+
+    ids: Array
+    remainder: bool = False
+
+    @property
+    def width(self) -> int:
+        return len(self.ids) + self.remainder
+
+    def check_stored(self) -> None:
+        require(_are_ids(self.ids))
+
+    @property
+    def names(self) -> list[str]:
+        return [f"feature {feature}" for feature in self.ids.tolist()] + [""] * self.remainder
+
+    def __call__(self, dataset: Dataset) -> Matrix:
+        rows = dataset.inputs
+        if isinstance(rows, np.ndarray):
+            rows = renumbered(sparse.csr_array(rows), dataset.options.first_column)
+        if not sparse.issparse(rows):
+            raise InputError(f"{dataset.source}: must be LIBSVM rows or a matrix, as the training rows were")
+        known = _compact(rows, self.ids)
+        if not self.remainder:
+            return known
+        squares = np.where(_places(self.ids, rows.indices) < 0, rows.data**2, 0)
+        lengths = np.sqrt(np.bincount(row_numbers(rows), squares, len(dataset)))
+        return sparse.hstack([known, sparse.csr_array(lengths[:, None])], format="csr")
+
+
+@stored("numbers")
+@dataclass(frozen=True)
+class Numbers:
+    """Numeric columns, where a missing value becomes the column's median."""
+
+    names: list[str]
+    medians: Array
+
+    @classmethod
+    def fit(cls, dataset: Dataset, names: list[str]) -> tuple[Self, Matrix]:
+        values = numbers.read_numbers(dataset, names)
+        medians = np.array([_median(column[~np.isnan(column)]) for column in values.T])
+        return cls(names, medians), np.where(np.isnan(values), medians, values)
+
+    @property
+    def width(self) -> int:
+        return len(self.names)
+
+    def check_stored(self) -> None:
+        require_numbers(self.medians, len(self.names))
+
+    def __call__(self, dataset: Dataset) -> Matrix:
+        values = numbers.read_numbers(dataset, self.names)
+        return np.where(np.isnan(values), self.medians, values)
+
+
+@stored("vectors")
+@dataclass(frozen=True)
+class Vectors:
+    """The columns of a dense array."""
+
+    width: int
+
+    @property
+    def names(self) -> list[str]:
+        return [f"feature {place + 1}" for place in range(self.width)]
+
+    def __call__(self, dataset: Dataset) -> Matrix:
+        rows, first = dataset.inputs, dataset.options.first_column
+        if sparse.issparse(rows) and rows.shape[1] == first + self.width:
+            rows = rows[:, first:].toarray()
+        if not isinstance(rows, np.ndarray) or rows.shape[1] != self.width:
+            raise InputError(f"{dataset.source}: must be an array of {self.width} columns, as in training")
+        return rows
+
+
+@stored("categories")
+@dataclass(frozen=True)
+class Categories:
+    """One indicator for each common value of a column. Other values have none."""
+
+    column: str
+    values: list[str]
+
+    @classmethod
+    def fit(cls, dataset: Dataset, column: str) -> Self:
+        common = Counter(columns.categories(dataset, column)).most_common(MAX_CATEGORIES)
+        return cls(column, sorted(value for value, _ in common))
+
+    @property
+    def width(self) -> int:
+        return len(self.values)
+
+    @property
+    def names(self) -> list[str]:
+        return [f"{self.column}={value}" for value in self.values]
+
+    def __call__(self, dataset: Dataset) -> Matrix:
+        places = np.array([self._index.get(cell, -1) for cell in columns.categories(dataset, self.column)])
+        return _known(np.ones(len(places)), places, np.arange(len(places) + 1), len(self.values))
+
+    @cached_property
+    def _index(self) -> dict[str, int]:
+        return {value: place for place, value in enumerate(self.values)}
+
+
+def _are_ids(ids: Array) -> bool:
+    return bool(ids.ndim == 1 and ids.dtype.kind == "i" and (ids >= 0).all() and (ids[1:] > ids[:-1]).all())
+
+
+def _median(values: Array) -> float:
+    return float(np.median(values)) if len(values) else 0.0
+
+
+def _compact(rows: Matrix, ids: Array) -> Matrix:
+    if rows.shape[1] == len(ids) == ids[-1:].sum() + 1:  # every column is in use
+        return rows
+    return _known(rows.data, _places(ids, rows.indices), rows.indptr, len(ids))
+
+
+def _places(ids: Array, wanted: Array) -> Array:
+    """Where each wanted id is among the sorted `ids`, or -1."""
+    if not len(ids):
+        return np.full(len(wanted), -1)
+    places = np.minimum(np.searchsorted(ids, wanted), len(ids) - 1)
+    return np.where(ids[places] == wanted, places, -1)
+
+
+def _known(values: Array, places: Array, starts: Array, width: int) -> Matrix:
+    kept = np.flatnonzero(places >= 0)
+    parts = values[kept], places[kept].astype(np.int32), np.searchsorted(kept, starts).astype(np.int32)
+    return sparse.csr_array(parts, shape=(len(starts) - 1, width))

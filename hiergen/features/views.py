@@ -1,0 +1,200 @@
+"""From raw rows to a feature matrix, by a recipe fitted on the training rows."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, fields, replace
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from hiergen.arrays import Matrix, row_numbers
+from hiergen.data import columns, numbers
+from hiergen.data.columns import Role, having
+from hiergen.data.dataset import Dataset
+from hiergen.errors import InputError
+from hiergen.features.scaling import Standardise, TfIdf, Unskew
+from hiergen.features.sources import Categories, Ids, Numbers, Terms, Vectors
+from hiergen.storage.checks import require, require_numbers
+from hiergen.storage.schema import stored
+
+RECIPES = {
+    "raw": "numbers as they are, and text as term counts",
+    "words": "TF-IDF of words",
+    "phrases": "TF-IDF of words, word pairs and, in short texts, runs of letters",
+    "standard": "standardised numbers",
+    "normal": "numbers with their skew removed, standardised",
+    "plain": "centred numbers on one common scale",
+}
+
+_DENSE = 0.2  # the share of values that are not zero, above which features are measurements, not counts
+_BESIDE_TEXT = 0.5  # the length of a row's numbers, and of its categories, where its text has length 1
+
+
+@stored("block")
+@dataclass(frozen=True)
+class Block:
+    """Some columns of the feature matrix: a source, and the steps that scale it."""
+
+    source: Terms | Ids | Numbers | Vectors | Categories
+    steps: tuple[TfIdf | Standardise | Unskew, ...] = ()
+    weight: float = 1.0
+
+    def check_stored(self) -> None:
+        require(np.isfinite(self.weight))
+        for step in self.steps:
+            for field in fields(step):
+                require_numbers(values := getattr(step, field.name), self.source.width)
+                require(field.name in ("centres", "medians") or (values > 0).all())
+
+    def __call__(self, dataset: Dataset) -> Matrix:
+        values = self.source(dataset)
+        for step in self.steps:
+            values = step(values)
+        return values if self.weight == 1 else values * self.weight
+
+
+@stored("view")
+@dataclass(frozen=True)
+class View:
+    recipe: str
+    blocks: tuple[Block, ...]
+    roles: dict[str, str]  # of each column of a table
+
+    def transform(self, dataset: Dataset) -> Matrix:
+        dtype = np.float64 if self.recipe == "raw" else np.float32
+        parts = [block(dataset) for block in self.blocks]
+        if not any(map(sparse.issparse, parts)):
+            return np.ascontiguousarray(np.hstack(parts), dtype)
+        if len(parts) > 1:
+            parts = [sparse.hstack([sparse.csr_array(part) for part in parts], format="csr")]
+        joined = parts[0].astype(dtype, copy=False)
+        is_mostly_filled = self.recipe != "raw" and self._dense_columns * 4 > joined.shape[1]
+        return joined.toarray() if is_mostly_filled else joined
+
+    def check_stored(self) -> None:
+        require(self.recipe in RECIPES and self.blocks)
+
+    @property
+    def columns(self) -> int:
+        return sum(block.source.width for block in self.blocks)
+
+    @property
+    def names(self) -> list[str]:
+        """A name for each column of the matrix; empty where it has none that a reader would know."""
+        return [name for block in self.blocks for name in block.source.names]
+
+    @property
+    def words(self) -> list[str]:
+        """Like `names`, but empty for every column that does not count a word."""
+        sources = (block.source for block in self.blocks)
+        return [name if isinstance(source, Terms) else "" for source in sources for name in source.names]
+
+    @property
+    def width(self) -> int:
+        """What LibSVM would take for the number of features."""
+        source = self.blocks[0].source
+        if self.recipe == "raw" and isinstance(source, Ids):
+            return int(source.ids.max(initial=1))
+        return self.columns
+
+    def describe(self) -> list[str]:
+        """Which columns were used and how, a line for each way."""
+        lines = [f"{self.columns:,} features: {RECIPES[self.recipe]}"]
+        for role in Role:
+            if names := [name for name, its in self.roles.items() if its == role]:
+                more = f" and {len(names) - 8:,} more" if len(names) > 8 else ""
+                lines.append(f"{role}: {', '.join(names[:8])}{more}")
+        return lines
+
+    @property
+    def _dense_columns(self) -> int:
+        last_steps = (step for block in self.blocks for step in block.steps[-1:])
+        return sum(len(step.centres) for step in last_steps if isinstance(step, Standardise))
+
+
+def identity_view(x: Matrix) -> View:
+    """Leaves a matrix as it is."""
+    return View("raw", (Block(Ids(np.arange(x.shape[1])) if sparse.issparse(x) else Vectors(x.shape[1])),), {})
+
+
+def recipes(dataset: Dataset) -> tuple[str, ...]:
+    """The recipes worth trying on these rows, the most promising first."""
+    if sparse.issparse(dataset.inputs):
+        rows = dataset.inputs
+        is_dense = rows.nnz > _DENSE * len(dataset) * len(np.unique(rows.indices))
+        return _numeric_recipes(Ids(np.unique(rows.indices))(dataset).toarray()) if is_dense else ("words",)
+    if not dataset.is_table:
+        return _numeric_recipes(dataset.inputs)
+    roles = columns.column_roles(dataset)
+    names = having(roles, Role.NUMBER)
+    if having(roles, Role.TEXT) or (having(roles, Role.BOTH) and not names):
+        return ("phrases", "words")
+    numeric = _numeric_recipes(numbers.read_numbers(dataset, names)) if names else ("standard",)
+    return (*numeric[:2], "phrases") if having(roles, Role.BOTH) else numeric
+
+
+def fit_view(dataset: Dataset, recipe: str) -> View:
+    if recipe not in RECIPES:
+        raise InputError(f"the recipe {recipe!r} is not one of {', '.join(RECIPES)}")
+    roles = columns.column_roles(dataset)
+    blocks = tuple(_table_blocks(dataset, roles, recipe) if dataset.is_table else [_matrix_block(dataset, recipe)])
+    features = View(recipe, blocks, {name: str(role) for name, role in roles.items()})
+    if not any(features.names):
+        causes = "".join(f"; {line}" for line in features.describe()[1:])
+        raise InputError(
+            f"{dataset.source}: has nothing to learn from{causes}; see --text, --numeric and --categorical"
+        )
+    return features
+
+
+def _numeric_recipes(values: Matrix) -> tuple[str, ...]:
+    if (values >= 0).all() and np.count_nonzero(values) < _DENSE * values.size:
+        return ("words", "plain", "standard")
+    if np.allclose(np.linalg.norm(values, axis=1), 1, atol=0.01):
+        return ("plain", "standard")
+    return ("standard", "normal", "plain")
+
+
+def _matrix_block(dataset: Dataset, recipe: str) -> Block:
+    rows = dataset.inputs
+    source = Ids(np.unique(rows.indices), recipe == "raw") if sparse.issparse(rows) else Vectors(rows.shape[1])
+    return Block(source, _scaling(source(dataset), recipe) if source.width else ())
+
+
+def _table_blocks(dataset: Dataset, roles: dict[str, Role], recipe: str) -> Iterator[Block]:
+    texts, verbal = (having(roles, role, Role.BOTH) for role in (Role.TEXT, Role.CATEGORY))
+    numeric = having(roles, Role.NUMBER)
+    beside_text = recipe != "raw" and bool(having(roles, Role.TEXT) or (texts and recipe in ("words", "phrases")))
+    text_blocks = [block for name in texts for block in _text_blocks(dataset, name, recipe)]
+    for block in text_blocks:
+        yield block if recipe == "raw" else replace(block, weight=len(text_blocks) ** -0.5)
+    if numeric:
+        source, values = Numbers.fit(dataset, numeric)
+        steps = _scaling(values, "normal" if beside_text else recipe)
+        yield Block(source, steps, _BESIDE_TEXT / len(numeric) ** 0.5 if beside_text else 1)
+    for name in verbal:
+        yield Block(Categories.fit(dataset, name), (), _BESIDE_TEXT / len(verbal) ** 0.5 if beside_text else 1)
+
+
+def _text_blocks(dataset: Dataset, column: str, recipe: str) -> Iterator[Block]:
+    kinds = {"raw": ["tokens"], "phrases": ["words", "pairs"]}.get(recipe, ["words"])
+    if recipe == "phrases" and columns.needs_letters(dataset, column):
+        kinds.append("letters")
+    for kind in kinds:
+        source, rows_with = Terms.fit(dataset, column, kind)
+        yield Block(source, () if recipe == "raw" else (TfIdf.of(rows_with, len(dataset)),))
+
+
+def _scaling(values: Matrix, recipe: str) -> tuple[Any, ...]:
+    if recipe in ("words", "phrases"):
+        return () if _is_weighted(sparse.csr_array(values)) else (TfIdf.fit(values),)
+    if recipe == "normal":
+        unskew = Unskew.fit(values)
+        return unskew, Standardise.fit(unskew(values))
+    return () if recipe == "raw" else (Standardise.fit(values, together=recipe == "plain"),)
+
+
+def _is_weighted(rows: Matrix) -> bool:
+    """Whether these are no longer counts: some are negative, or every row has length one."""
+    squares = np.bincount(row_numbers(rows), rows.data**2)
+    return bool((rows.data < 0).any() or np.allclose(squares[squares > 0], 1, atol=0.02))

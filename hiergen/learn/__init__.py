@@ -1,1 +1,0 @@
-"""Kernels, binary problems, node learners, decoders and metrics."""

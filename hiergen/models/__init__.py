@@ -1,0 +1,1 @@
+"""Node learners, calibration, decoders, blending and metrics, for one label or many."""

@@ -1,0 +1,88 @@
+"""Choosing a tree, or a blend of trees, from their log-probabilities on rows that played no part in making them."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from hiergen.arrays import Array
+from hiergen.models.examples import UNSEEN, Examples
+from hiergen.models.sampling import folds
+from hiergen.parallel import parallel_map
+from hiergen.solvers import softmax
+
+_TOO_LIGHT = 0.04  # a tree that weighs less is not worth its time and size
+_FLOOR = -30.0
+_FOLDS = 4
+
+
+class Choice(NamedTuple):
+    winner: int  # the best single tree
+    weights: Array  # of each tree in the model, and last of the log of class size
+
+
+class Chooser:
+    """`tables` are each tree's (rows, classes) log-probabilities. One of the first `finalists` must be the winner."""
+
+    def __init__(
+        self, tables: Sequence[Array], finalists: int, log_sizes: Array, rows: Examples, may_blend: bool
+    ) -> None:
+        sizes = np.broadcast_to(log_sizes, tables[0].shape)
+        self._covariates = np.stack([*(np.maximum(table, _FLOOR) for table in tables), sizes], axis=1, dtype=np.float32)
+        self._losses = np.array([brier(table, rows.labels) for table in tables[:finalists]])
+        self._rows, self._truth, self._may_blend = rows, rows.labels, may_blend
+
+    def cross_fit(self, threads: int) -> tuple[Choice, Array, Array]:
+        """The choice on all rows, and the classes that the winner and the model give each row.
+
+        For those, each fold gets a choice of its own, made on the other folds. So no row's label has a part in its
+        prediction, and the accuracy is not flattered by the choice.
+        """
+        groups = self._rows.groups
+        parts = folds(np.zeros_like(groups), _FOLDS, groups)
+        final, *choices = parallel_map(self._choose_without, [groups[:0], *parts], threads)
+        by_winner, by_model = np.empty((2, len(groups)), int)
+        for rows, (winner, weights) in zip(parts, choices, strict=True):
+            by_winner[rows] = self._covariates[rows, winner].argmax(axis=1)
+            by_model[rows] = _weighted(weights, self._covariates[rows]).argmax(axis=1)
+        return final, by_winner, by_model
+
+    def _choose_without(self, left_out: Array) -> Choice:
+        row_weights = (self._truth != UNSEEN) * self._rows.weights
+        row_weights[left_out] = 0
+        losses = self._losses @ row_weights
+        winner = int(losses.argmin())
+        if self._may_blend:
+            weights = blend(self._covariates, self._truth, row_weights)
+            if (
+                brier(softmax.log_softmax(_weighted(weights, self._covariates)), self._truth) @ row_weights
+                < losses[winner]
+            ):
+                return Choice(winner, weights)
+        return Choice(winner, np.eye(self._covariates.shape[1])[winner])
+
+
+def brier(log_probabilities: Array, truth: Array) -> Array:
+    """Each row's squared error of the probabilities. It tracks accuracy, with less noise."""
+    errors = np.exp(log_probabilities)
+    errors[np.arange(len(truth)), truth] -= 1
+    return np.square(errors).sum(axis=1)
+
+
+def blend(covariates: Array, truth: Array, row_weights: Array) -> Array:
+    """The weight of each covariate: the trees' log-probabilities, and last the log of class size."""
+    count = covariates.shape[1] - 1
+    prior = softmax.Prior(
+        mean=np.array([1 / count] * count + [0]),
+        spread=np.array([0.5 / count] * count + [0.3]),
+        low=np.array([0.0] * count + [-1]),
+        high=np.array([2.0] * count + [1]),
+    )
+    weights = softmax.fit(covariates, truth, row_weights, prior)
+    dropped = np.flatnonzero(weights[:-1] < min(_TOO_LIGHT, weights[:-1].max()))
+    prior.mean[dropped] = prior.high[dropped] = 0
+    return softmax.fit(covariates, truth, row_weights, prior) if len(dropped) else weights
+
+
+def _weighted(weights: Array, covariates: Array) -> Array:
+    return np.einsum("c,rck->rk", weights.astype(np.float32), covariates)

@@ -1,0 +1,39 @@
+"""Labelled rows as a feature matrix."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from hiergen.arrays import Array, Matrix, stack_rows
+from hiergen.storage.schema import stored
+
+UNSEEN = -1  # the label of a row whose class has no training row
+
+
+@stored("examples")
+@dataclass(frozen=True)
+class Examples:
+    x: Matrix
+    labels: Array
+    groups: Any = None  # rows with the same number are never parted; by default each row has its own
+    weights: Any = None  # by default 1
+
+    def __post_init__(self) -> None:
+        if self.weights is None:
+            object.__setattr__(self, "weights", np.ones(len(self.labels)))
+        if self.groups is None:
+            object.__setattr__(self, "groups", np.arange(len(self.labels)))
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    def take(self, rows: Array) -> Self:
+        return type(self)(self.x[rows], self.labels[rows], self.groups[rows], self.weights[rows])
+
+    def of_known_classes(self) -> Self:
+        return self.take(np.flatnonzero(self.labels != UNSEEN))
+
+    def joined(self, other: Self) -> Self:
+        arrays = (np.append(getattr(self, name), getattr(other, name)) for name in ("labels", "groups", "weights"))
+        return type(self)(stack_rows([self.x, other.x]), *arrays)

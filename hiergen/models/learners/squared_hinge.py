@@ -1,0 +1,99 @@
+"""The default node learner: an SVM with the squared hinge loss, which cross-validates without being refitted."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from math import ceil
+
+import numpy as np
+from scipy import sparse
+
+from hiergen.arrays import Array, Matrix
+from hiergen.errors import InputError
+from hiergen.models import machines
+from hiergen.models.examples import Examples
+from hiergen.models.learners import Learner, Trained, Trainer
+from hiergen.models.machines import Machines
+from hiergen.models.sampling import folds
+from hiergen.parallel import parallel_map
+from hiergen.solvers import hinge, primal
+from hiergen.solvers.binary import Machine
+from hiergen.solvers.groups import Groups
+from hiergen.solvers.kernels import Basis, Kernel, squared_norms
+from hiergen.storage.schema import stored
+
+GRAM_ROWS = 20_000  # the largest kernel matrix that is built: 1.6 GB
+_SHORT = 200  # rows are short if there are this many of them for each value in one
+_SMALLER_SIDE = 4_000  # rows; the time to solve grows as their cube
+_WEIGHTS = 25_000_000  # in one level of a tree, shared out by rows
+_FAR = 1e3  # gamma times a squared length, past which single precision loses the distances between rows
+
+
+@stored("squared-hinge")
+@dataclass(frozen=True)
+class SquaredHinge(Learner):
+    kernel: Kernel
+    cost: float
+
+    def bind(self, examples: Examples, threads: int) -> Trainer:
+        x, rows, ridges = examples.x.astype(np.float32, copy=False), len(examples), 0.5 / self.cost / examples.weights
+        if not np.isfinite(4 * (longest := squared_norms(x).max())):
+            raise InputError("some features are too large to compute with unscaled; use --features standard")
+        if self.kernel.kind == "linear" and sparse.issparse(x) and rows > min(_SHORT * x.nnz / rows, GRAM_ROWS):
+            return _PrimalTrainer(x, examples.groups, ridges)
+        if self.kernel.kind == "rbf" and self.kernel.gamma * longest > _FAR:
+            x = examples.x.astype(np.double)
+        return _KernelTrainer(x, examples.groups, ridges, self.kernel, threads)
+
+    def __str__(self) -> str:
+        gamma = f", gamma {self.kernel.gamma:.3g}" if self.kernel.kind == "rbf" else ""
+        return f"one-against-rest SVM, {self.kernel.kind} kernel{gamma}, C {self.cost:.3g}"
+
+
+class _KernelTrainer(Trainer):
+    """A node too large to solve whole is split into parts, and their machines are averaged."""
+
+    def __init__(self, x: Matrix, groups: Array, ridges: Array, kernel: Kernel, threads: int) -> None:
+        self._x, self._groups, self._ridges, self._kernel = x, groups, ridges, kernel
+        self._whole = self._new_gram(x, threads) if x.shape[0] <= GRAM_ROWS else None
+
+    def fit(self, rows: Array, targets: Array, children: Sequence[int], threads: int) -> list[Trained]:
+        runner_up = np.sort(np.bincount(targets))[-2]
+        scores, parts = np.empty((len(children), len(rows)), np.float32), []
+        for part in folds(targets, ceil(max(len(rows) / GRAM_ROWS, runner_up / _SMALLER_SIDE))):
+            own, groups = rows[part], Groups.of(self._groups[rows[part]])
+            solve = partial(hinge.solve, self._gram(own, threads), targets[part], groups, self._ridges[own])
+            supports, coefficients, scores[:, part] = zip(*parallel_map(solve, children, threads), strict=True)
+            parts.append(
+                [Machine(own[places], alpha, 0.0) for places, alpha in zip(supports, coefficients, strict=True)]
+            )
+        return list(map(Trained, map(machines.average, zip(*parts, strict=True)), scores))
+
+    def pack(self, trained: Sequence[Machine]) -> Machines:
+        return machines.over_rows(trained, self._kernel, self._x)
+
+    def _gram(self, rows: Array, threads: int) -> Array:
+        if self._whole is None:
+            return self._new_gram(self._x[rows], threads)
+        return self._whole if len(rows) == len(self._whole) else hinge.submatrix(self._whole, rows)
+
+    def _new_gram(self, x: Matrix, threads: int) -> Array:
+        return Basis(self._kernel, x).gram(threads, out=np.empty(x.shape[:1] * 2, np.float32))
+
+
+class _PrimalTrainer(Trainer):
+    def __init__(self, x: Matrix, groups: Array, ridges: Array) -> None:
+        self._x, self._groups, self._ridges = x, groups, ridges
+
+    def fit(self, rows: Array, targets: Array, children: Sequence[int], threads: int) -> list[Trained]:
+        own, groups = primal.NodeRows.of(self._x, rows, self._ridges[rows]), Groups.of(self._groups[rows])
+
+        def fit_child(child: int) -> Trained:
+            weights, scores = primal.solve(own, targets, groups, child)
+            kept = machines.prune(weights, 1 + _WEIGHTS * int((targets == child).sum()) // self._x.shape[0])
+            return Trained(Machine(own.features[kept], weights[kept], 0.0), scores)
+
+        return parallel_map(fit_child, children, threads)
+
+    def pack(self, trained: Sequence[Machine]) -> Machines:
+        return machines.over_features(trained, self._x.shape[1])

@@ -1,0 +1,144 @@
+"""Many trained binary machines, applied to rows all at once. Each gives a (rows, machines) table of scores.
+
+The single-label methods keep theirs in single precision, without negligible weights. The multilabel ones are `exact`.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Protocol, runtime_checkable
+
+import numpy as np
+from scipy import sparse
+
+from hiergen.arrays import Array, Matrix, blocks, dense
+from hiergen.solvers.binary import Machine
+from hiergen.solvers.kernels import Basis, Kernel, product
+from hiergen.solvers.native import jit
+from hiergen.storage.checks import require_numbers
+from hiergen.storage.schema import stored
+
+_NEGLIGIBLE = 0.1  # times the root mean square of a machine's weights
+_BLOCK = 64
+_PART = 2048
+
+
+@stored("weight-matrix")
+@dataclass(frozen=True)
+class WeightMatrix:
+    weights: Matrix  # features by machines
+    rho: Array
+
+    def __call__(self, x: Matrix) -> Array:
+        return (product(_precise(x), self.weights) - self.rho).astype(self.rho.dtype, copy=False)
+
+    def check(self, width: int) -> None:
+        require_numbers(self.rho, None)
+        require_numbers(self.weights, width, len(self.rho))
+
+
+@stored("kernel-expansion")
+@dataclass(frozen=True)
+class KernelExpansion:
+    kernel: Kernel
+    basis: Matrix
+    coefficients: Matrix  # machines by rows of the basis
+    rho: Array
+
+    def __call__(self, x: Matrix) -> Array:
+        x = _precise(x)
+        sums = sum(coefficients @ basis(x, self.rho.dtype == np.float32).T for basis, coefficients in self._parts)
+        return (np.transpose(sums) - self.rho).astype(self.rho.dtype, order="C")
+
+    def check(self, width: int) -> None:
+        require_numbers(self.rho, None)
+        require_numbers(self.basis, None, width)
+        require_numbers(self.coefficients, len(self.rho), self.basis.shape[0])
+
+    @cached_property
+    def _parts(self) -> list[tuple[Basis, Matrix]]:
+        """Dense rows go in parts whose kernel values stay in the processor's cache. Sparse ones share one index."""
+        count = self.basis.shape[0] or 1
+        size = count if sparse.issparse(self.basis) else _PART
+        parts = blocks(count, size)
+        return [(Basis(self.kernel, _precise(self.basis[part])), self.coefficients[:, part]) for part in parts]
+
+
+@runtime_checkable
+class Machines(Protocol):
+    @property
+    def rho(self) -> Array: ...
+
+    def __call__(self, x: Matrix) -> Array: ...
+
+    def check(self, width: int) -> None:
+        """Raise an error, unless these are whole and take rows of this width."""
+
+
+def constant(score: float) -> Machine:
+    return Machine(np.empty(0, int), np.empty(0), -score)
+
+
+def average(parts: Sequence[Machine]) -> Machine:
+    """Of machines that each learnt from a part of the rows. One that saw only one side has nothing to add."""
+    supports, coefficients, rhos = zip(*[part for part in parts if len(part.support)] or parts, strict=True)
+    return Machine(np.concatenate(supports), np.concatenate(coefficients) / len(rhos), float(np.mean(rhos)))
+
+
+def stack(machines: Sequence[Machine], width: int, exact: bool) -> tuple[Matrix, Array]:
+    """A line of coefficients for each machine, in the order of its support, and their rhos."""
+    support, coefficients, rho = zip(*machines, strict=True)
+    starts = np.cumsum([0, *map(len, support)])
+    columns = np.concatenate(support).astype(np.int32)
+    lines = (np.concatenate(coefficients), columns, starts.astype(np.int32) if starts[-1] < 2**31 else starts)
+    dtype = np.double if exact else np.float32
+    return sparse.csr_array(lines, (len(machines), width)).astype(dtype), np.array(rho, dtype)
+
+
+def over_features(machines: Sequence[Machine], width: int, exact: bool = False) -> WeightMatrix:
+    """Pack machines whose support is features."""
+    weights, rho = stack(machines, width, exact)
+    return WeightMatrix(_dense_if_full(weights.T) if exact else weights.T.tocsr(), rho)
+
+
+def over_rows(machines: Sequence[Machine], kernel: Kernel, x: Matrix, exact: bool = False) -> Machines:
+    """Pack machines whose support is rows of `x`. Linear ones become weights."""
+    coefficients, rho = stack(machines, x.shape[0], exact)
+    if kernel.kind != "linear":
+        used = np.unique(coefficients.indices)
+        return KernelExpansion(
+            kernel, x[used], (_dense_if_full if exact else sparse.csr_array)(coefficients[:, used]), rho
+        )
+    if not sparse.issparse(x):
+        return WeightMatrix(dense(coefficients @ x).T, rho)
+    weights = (line for part in blocks(len(rho), _BLOCK) for line in product(coefficients[part], x))
+    return over_features(
+        [_nonzero(line, own, exact) for line, own in zip(weights, rho, strict=True)], x.shape[1], exact
+    )
+
+
+def _dense_if_full(weights: Matrix) -> Matrix:
+    """Dense is faster to multiply, unless nearly every weight is 0."""
+    is_full = weights.nnz > 0.1 * weights.shape[0] * weights.shape[1]
+    return np.ascontiguousarray(weights.toarray()) if is_full else weights.tocsr()
+
+
+def _precise(x: Matrix) -> Matrix:
+    """In single precision, a dense product would round differently with the number of rows asked about."""
+    return x if sparse.issparse(x) else x.astype(np.double)
+
+
+def _nonzero(weights: Array, rho: float, exact: bool) -> Machine:
+    features = np.flatnonzero(weights) if exact else prune(weights, len(weights))
+    return Machine(features, weights[features], rho)
+
+
+@jit()
+def prune(weights: Array, most: int) -> Array:
+    """The features whose weights are large enough to matter, but only about the `most` largest."""
+    features = np.flatnonzero(weights).astype(np.int32)
+    squares = weights[features] ** 2
+    least = _NEGLIGIBLE**2 * squares.sum() / max(len(squares), 1)
+    if len(squares) > most:
+        least = max(least, np.partition(squares, len(squares) - most)[-most])
+    return features[squares >= least]

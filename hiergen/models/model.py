@@ -1,0 +1,79 @@
+"""The model file: a classifier, with all that it takes to get from a user's file to its features."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+
+from hiergen.arrays import Array, Matrix
+from hiergen.data import ReadOptions
+from hiergen.data.memory import as_dataset
+from hiergen.errors import InputError, in_python
+from hiergen.features import View
+from hiergen.models.blend import Blend
+from hiergen.models.multilabel.classifier import MultilabelClassifier
+from hiergen.models.voting import VotingTree
+from hiergen.parallel import thread_count
+from hiergen.storage import archive
+from hiergen.storage.checks import require
+from hiergen.storage.schema import stored
+from hiergen.tree.hierarchy import Hierarchy
+from hiergen.tree.taxonomy import Taxonomy
+
+FILE_NAME = "model.npz"  # inside a run folder
+
+
+@stored("model")
+@dataclass(frozen=True)
+class Model:
+    """Predicts from a DataFrame, records, a list of texts or a matrix, whichever is like its training rows."""
+
+    reading: ReadOptions
+    features: View
+    classifier: Blend | VotingTree | MultilabelClassifier
+    taxonomy: Taxonomy | None = None  # the user's
+    tree: Hierarchy | None = None  # the best single tree, for single-label data
+    names: tuple[str, ...] = ()  # of its nodes
+
+    @classmethod
+    def load(cls, path: str | Path) -> Self:
+        """`path` is a model file, or the folder of a finished run."""
+        if (path := Path(path)).is_dir():
+            if not (path / FILE_NAME).exists():
+                raise InputError(f"{path}: holds no model; if its run is unfinished, use `hiergen resume`")
+            path /= FILE_NAME
+        return archive.load(path, cls)
+
+    @property
+    def classes_(self) -> Array:
+        """The columns of `predict_proba`: the classes, or all the nodes of a multilabel model."""
+        return np.array(self.classifier.classes, object)
+
+    def predict(self, rows: Any, n_jobs: int | None = None) -> Any:
+        """An array with each row's class or, from a multilabel model, a list with each row's labels."""
+        x, threads = self.transform(rows), thread_count(n_jobs)
+        if isinstance(self.classifier, MultilabelClassifier):
+            return list(map(list, self.classifier.predict(x, threads)))
+        return self.classes_[self.classifier.predict(x, threads)]
+
+    def predict_proba(self, rows: Any, n_jobs: int | None = None) -> Array:
+        """(rows, classes)."""
+        with in_python():
+            return self.classifier.probabilities(self.transform(rows), thread_count(n_jobs))
+
+    def transform(self, rows: Any) -> Matrix:
+        """The features of these rows."""
+        with in_python():
+            return self.features.transform(as_dataset(rows, self.reading, self.features.roles))
+
+    def check_stored(self) -> None:
+        self.classifier.check(self.features.columns)
+        if not isinstance(self.classifier, MultilabelClassifier):
+            assert self.tree
+            require(self.tree.classes == self.classifier.classes and len(self.names) == len(self.tree.parents))
+            require(not self.taxonomy or self.taxonomy.index.keys() >= set(self.tree.classes))
+        require(self.tree is None or len(self.names) == len(self.tree.parents))
+
+    def save(self, path: str | Path) -> None:
+        archive.save(Path(path), self)

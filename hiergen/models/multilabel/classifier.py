@@ -1,0 +1,88 @@
+"""What H-SVM, B-SVM and H-RLS all become once they are trained."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy import sparse
+from scipy.special import expit
+
+from hiergen.arrays import Array, Matrix
+from hiergen.models.machines import Machines
+from hiergen.models.multilabel.calibration import NodeCalibration
+from hiergen.models.multilabel.decoders import above_threshold, bottom_up, top_down
+from hiergen.models.multilabel.forest import Forest
+from hiergen.parallel import in_chunks
+from hiergen.solvers.kernels import squared_norms
+from hiergen.storage.checks import require_numbers
+from hiergen.storage.schema import stored
+from hiergen.tree.taxonomy import Taxonomy
+
+_CHUNK = 1024  # rows; decoding loops over the nodes, so it wants many
+
+
+@stored("multilabel")
+@dataclass(frozen=True)
+class MultilabelClassifier:
+    """Its arrays are (rows, nodes), with the nodes in the order of `taxonomy.names`."""
+
+    taxonomy: Taxonomy
+    machines: Machines
+    calibration: NodeCalibration
+    costs: Array | None  # decode bottom-up for these; with neither them nor a threshold, top-down
+    description: str
+    lists_ancestors: bool = True  # or `predict` names only the end of each path
+    unit_rows: bool = False  # scale every row to length 1 first
+    threshold: float | None = None  # predict the nodes that are at least this probable
+    always_labels: bool = False  # and at least one root
+
+    @cached_property
+    def forest(self) -> Forest:
+        return Forest(self.taxonomy)
+
+    @property
+    def classes(self) -> tuple[str, ...]:
+        return self.taxonomy.names
+
+    def check(self, width: int) -> None:
+        self.machines.check(width)
+        require_numbers(self.machines.rho, nodes := len(self.forest))
+        require_numbers(self.calibration.coefficients, nodes, 3, finite=False)
+        if self.costs is not None:
+            require_numbers(self.costs, nodes)
+
+    def predict(self, x: Matrix, threads: int = 1) -> list[tuple[str, ...]]:
+        on = self.multilabels(x, threads)
+        return self.forest.names(on if self.lists_ancestors else self.forest.path_ends(on))
+
+    def multilabels(self, x: Matrix, threads: int = 1) -> Array:
+        return self._apply(self._decode, x, threads)
+
+    def margins(self, x: Matrix, threads: int = 1) -> Array:
+        return in_chunks(self.machines, unit_rows(x) if self.unit_rows else x, threads)
+
+    def conditionals(self, x: Matrix, threads: int = 1) -> Array:
+        """P(node on | parent on)."""
+        return self._apply(expit, x, threads)
+
+    def probabilities(self, x: Matrix, threads: int = 1) -> Array:
+        """P(node on), which is never above that of its parent."""
+        return self.forest.path_products(self.conditionals(x, threads))
+
+    def _decode(self, log_odds: Array) -> Array:
+        if self.threshold is not None:
+            return above_threshold(self.forest, expit(log_odds), self.threshold, self.always_labels)
+        if self.costs is None:
+            return top_down(self.forest, log_odds)
+        return bottom_up(self.forest, expit(log_odds), self.costs)
+
+    def _apply(self, finish: Callable[[Array], Array], x: Matrix, threads: int) -> Array:
+        return in_chunks(
+            lambda rows: finish(self.calibration.log_odds(self.forest, self.margins(rows))), x, threads, _CHUNK
+        )
+
+
+def unit_rows(x: Matrix) -> Matrix:
+    lengths = np.sqrt(squared_norms(x))
+    return sparse.diags_array(1 / np.where(lengths > 0, lengths, 1)) @ x

@@ -1,0 +1,80 @@
+"""Everything that decides the result of a search. How and where it runs is not here, and changes nothing."""
+
+from dataclasses import dataclass
+from math import inf
+from typing import Annotated, Literal, get_args
+
+from annotated_types import Ge, Interval
+
+from hiergen.errors import InputError
+from hiergen.options.declaration import Help, validate
+from hiergen.storage.schema import stored
+
+Search = Literal["guided", "genetic", "haa"]
+Start = Literal["flat", "given", "flattened", "centroids", "confusion", "projection", "kmeans", "random"]
+GuidedOperator = Literal["join", "pair", "merge", "lift", "dissolve", "exchange", "regroup"]
+GeneticOperator = Literal["promotion", "grouping", "switching", "swap", "structural"]
+
+STARTS, GUIDED_OPERATORS = get_args(Start), get_args(GuidedOperator)
+LEARNING, SEARCH = "Learning", "Search"
+
+_POSITIVE = Interval(gt=0, lt=inf)
+
+
+@stored("settings")
+@dataclass(frozen=True)
+class Settings:
+    """None, or an empty tuple, leaves a choice to the preset and the data."""
+
+    preset: Annotated[Literal["default", "paper"], Help("paper: Qi and Davison's method, unchanged.", LEARNING)] = (
+        "default"
+    )
+    svm: Annotated[str | None, Help("Use LibSVM at each node, with these options.", LEARNING, '"-t 0 -c 10"')] = None
+    features: Annotated[
+        str | None, Help("raw, words, phrases, standard, normal or plain; chosen by default.", LEARNING, "RECIPE")
+    ] = None
+    kernel: Annotated[Literal["linear", "rbf"] | None, Help("The SVM's kernel; chosen by default.", LEARNING)] = None
+    cost: Annotated[float | None, _POSITIVE, Help("The SVM's C; chosen by default.", LEARNING, "C")] = None
+    gamma: Annotated[float | None, _POSITIVE, Help("Of the RBF kernel; chosen by default.", LEARNING, "G")] = None
+    beam: Annotated[
+        int | None, Interval(ge=1, le=10**9), Help("Use one tree, keeping N nodes a level; 1 is greedy.", LEARNING, "N")
+    ] = None
+    seed: Annotated[int, Interval(ge=0, lt=2**63), Help("For every random choice; by default 0.", LEARNING, "N")] = 0
+
+    single_tree: Annotated[bool, Help("Make the best tree the model, not a blend.", SEARCH)] = False
+    search: Annotated[Search | None, Help("How to search; by default guided.", SEARCH)] = None
+    start: Annotated[tuple[Start, ...], Help("Start only from these kinds of tree.", SEARCH, "NAME,...")] = ()
+    operators: Annotated[
+        tuple[Literal[GuidedOperator, GeneticOperator], ...], Help("Use only these operators.", SEARCH, "NAME,...")
+    ] = ()
+    population: Annotated[
+        int | None, Interval(ge=2, le=100_000), Help("Survivors; if guided, new trees a generation.", SEARCH, "N")
+    ] = None
+    generations: Annotated[int | None, Ge(0), Help("The most generations after the seeds.", SEARCH, "N")] = None
+    exhaustive: Annotated[bool, Help("Try every tree, up to 8 classes.", SEARCH)] = False
+    max_children: Annotated[int | None, Ge(2), Help("The most children of a node.", SEARCH, "K")] = None
+    max_depth: Annotated[int | None, Ge(1), Help("The most levels under the root.", SEARCH, "D")] = None
+    pin: Annotated[tuple[str, ...], Help("Keep this category's subtree as it is.", SEARCH, "NAME")] = ()
+    prune: Annotated[bool, Help("Drop a tree once it cannot survive.", SEARCH)] = True
+    adaptive: Annotated[bool, Help("Favour the guided operators that succeed.", SEARCH)] = False
+    time_limit: Annotated[float | None, Ge(0), Help("Begin no generation after this.", SEARCH, "SECONDS")] = None
+
+    def __post_init__(self) -> None:
+        validate(self)
+        allowed = get_args(GeneticOperator) if self.method == "genetic" else GUIDED_OPERATORS
+        if strays := [name for name in self.operators if name not in allowed]:
+            raise InputError(f"--operators: {strays[0]!r} is not one of {', '.join(allowed)}")
+        if self.beam and self.preset == "paper":
+            raise InputError("--beam needs probabilities, which --preset paper does not have")
+        if (self.kernel or self.cost or self.gamma) and self.uses_libsvm:
+            raise InputError('LibSVM takes its kernel, cost and gamma from --svm, such as "-t 2 -c 10 -g 0.5"')
+
+    @property
+    def uses_libsvm(self) -> bool:
+        return self.preset == "paper" or self.svm is not None
+
+    @property
+    def method(self) -> Search:
+        """Naming one of the paper's operators asks for the paper's search."""
+        is_genetic = self.preset == "paper" or self.exhaustive or set(self.operators) & set(get_args(GeneticOperator))
+        return self.search or ("genetic" if is_genetic else "guided")

@@ -1,0 +1,1 @@
+"""Seeds, breeding and selection. Nothing here evaluates a tree."""

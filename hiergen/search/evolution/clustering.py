@@ -1,0 +1,126 @@
+"""Trees made by clustering classes. A method measures how alike classes are, then splits them from the top."""
+
+from collections.abc import Callable
+from math import ceil, sqrt
+
+import numpy as np
+from scipy import sparse
+
+from hiergen.arrays import Array, Matrix, dense
+from hiergen.models.examples import Examples
+from hiergen.solvers.kernels import product
+from hiergen.tree.hierarchy import NO_PARENT, Hierarchy
+
+Split = Callable[[Array, int], Array]  # from cosines between some classes, and a count, to a group for each
+
+_PROJECTED = 200  # dimensions kept of sparse features, before the discriminant projection
+_SHRINKAGE = 0.1
+_FAINTEST = 1e-12
+_RESTARTS, _ROUNDS = 5, 20
+
+
+def centroid_cosines(examples: Examples) -> Array:
+    centroids = class_means(examples.x, examples.labels)
+    products = product(centroids, centroids.T.tocsr() if sparse.issparse(centroids) else centroids.T)
+    return centred_cosines(products)
+
+
+def discriminant_cosines(examples: Examples) -> Array:
+    """Li, Zhu and Ogihara's Linear Projection: centroids, in the space where classes are spherical."""
+    from sklearn.utils.extmath import randomized_svd
+
+    x = examples.x
+    if min(x.shape) > _PROJECTED:
+        x = x @ randomized_svd(x, _PROJECTED, n_iter=2, random_state=0)[2].T
+    centroids = class_means(x := dense(x), examples.labels)
+    residuals = x - centroids[examples.labels]
+    scatter = residuals.T @ residuals
+    scatter += np.eye(len(scatter)) * (_SHRINKAGE * scatter.diagonal().mean() or 1)
+    return centred_cosines(centroids @ np.linalg.solve(scatter, centroids.T))
+
+
+def confusion_cosines(beliefs: Array, truth: Array) -> Array:
+    """Classes are alike when a classifier holds the same (rows, classes) beliefs about their rows.
+
+    On a log scale even a hopeless row says where its class belongs, which counts most when rows are few.
+    """
+    logs = np.log(beliefs + _FAINTEST, dtype=np.float32)
+    profiles = class_means(logs - logs.mean(axis=0), truth, beliefs.shape[1])
+    profiles -= profiles.mean(axis=1, keepdims=True)
+    return centred_cosines(profiles @ profiles.T)
+
+
+def kinship_cosines(tree: Hierarchy) -> Array:
+    """Classes are alike when they share ancestors."""
+    paths = [tree.path(leaf) for leaf in range(len(tree.classes))]
+    starts = np.cumsum([0, *map(len, paths)])
+    ancestors = sparse.csr_array((np.ones(starts[-1], np.float32), np.concatenate(paths), starts))
+    return centred_cosines(product(ancestors, ancestors.T.tocsr()))
+
+
+def regroupings(tree: Hierarchy, cosines: Array, widest: int) -> list[Hierarchy]:
+    """A crossover of a tree with the data: the classes clustered by both alike, into large, small and tiny groups."""
+    both, count = (kinship_cosines(tree) + cosines) / 2, len(tree.classes)
+    widths = {min(max(width, 2), widest) for width in (count, count // 2, count // 4)}
+    return [divide(tree.classes, both, agglomerate, width) for width in sorted(widths)]
+
+
+def agglomerate(cosines: Array, count: int) -> Array:
+    from scipy.cluster.hierarchy import fcluster, linkage
+    from scipy.spatial.distance import squareform
+
+    distances = np.sqrt(np.maximum(1 - squareform(cosines, checks=False), 0))
+    return fcluster(linkage(distances, "ward"), count, "maxclust")
+
+
+def spherical_kmeans(cosines: Array, count: int) -> Array:
+    """The splitting step of Punera, Rajan and Ghosh's top-down clustering."""
+    rng, results = np.random.default_rng(0), []
+    for _ in range(_RESTARTS):
+        closeness = cosines[:, rng.choice(len(cosines), count, replace=False)]
+        for _ in range(_ROUNDS):
+            members = sparse.csr_array(np.eye(count, dtype=cosines.dtype)[closeness.argmax(axis=1)]).T
+            sums = members @ cosines
+            closeness = sums.T / np.sqrt(np.maximum((members * sums).sum(axis=1), 1e-9))
+        results.append((closeness.max(axis=1).sum(), closeness.argmax(axis=1)))
+    return max(results, key=lambda result: result[0])[1]
+
+
+def divide(classes: tuple[str, ...], cosines: Array, split: Split, widest: int) -> Hierarchy:
+    """Split the classes into `widest` groups, and again wherever a group has more classes than that.
+
+    Where one node could hold them all, make two levels of equal width instead.
+    """
+    groups = widest if widest < len(classes) else ceil(sqrt(len(classes)))
+    parents = [NO_PARENT] * (len(classes) + 1)
+    pending = [(np.arange(len(classes)), len(classes), groups)]
+    while pending:
+        members, node, count = pending.pop()
+        if len(members) <= count:
+            for member in members:
+                parents[member] = node
+            continue
+        parts = split(cosines[np.ix_(members, members)], count)
+        if len(set(parts)) == 1:  # nothing tells them apart
+            parts = np.arange(len(members)) % count
+        for part in set(parts):
+            parents.append(node)
+            pending.append((members[parts == part], len(parents) - 1, widest))
+    return Hierarchy.from_parents(parents, classes)
+
+
+def class_means(x: Matrix, labels: Array, classes: int = 0) -> Matrix:
+    sizes = np.bincount(labels, minlength=classes)
+    shares = (1 / sizes[labels]).astype(np.float32)
+    return sparse.csr_array((shares, (labels, np.arange(len(labels)))), (len(sizes), len(labels))) @ x
+
+
+def centred_cosines(products: Array) -> Array:
+    """Cosines about the mean class, from inner products."""
+    products = products.astype(np.float32, copy=False)
+    products -= products.mean(axis=0)
+    products -= products.mean(axis=1, keepdims=True)
+    lengths = np.sqrt(np.maximum(products.diagonal(), 1e-12))
+    products /= lengths
+    products /= lengths[:, None]
+    return products

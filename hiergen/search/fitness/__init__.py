@@ -1,0 +1,1 @@
+"""Scoring trees, with each node solved once."""

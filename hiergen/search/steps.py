@@ -1,0 +1,113 @@
+"""The heavy steps before a search, and those that need none: training one tree, and scoring the user's."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+import numpy as np
+from scipy import sparse
+
+from hiergen.arrays import Array, Matrix
+from hiergen.models.learners.libsvm import LibSvm
+from hiergen.models.sampling import hold_out
+from hiergen.models.training import TreeTrainer
+from hiergen.parallel import parallel_map
+from hiergen.search.evolution import clustering, genetic
+from hiergen.search.evolution.seeds import Seeder, random_seeds
+from hiergen.search.evolution.trials import Trial
+from hiergen.search.fitness.evaluator import Evaluator
+from hiergen.search.fitness.validation import ValidationEvaluator
+from hiergen.search.problem import Problem
+from hiergen.search.strategies import strategy_of
+from hiergen.search.strategies.base import Classifier
+from hiergen.search.study import Study
+from hiergen.search.tuning import tune
+from hiergen.tree.hierarchy import Hierarchy
+
+_HELD_OUT_SHARE, _MOST_HELD_OUT = 0.2, 3_000
+_MISTAKES = 3  # kept for each row
+_MOST_REGROUPED = 3_000  # classes; breeding has to stay light
+
+
+def prepare(study: Study, threads: int) -> Problem:
+    problem = choose_learner(study, threads)
+    names, cosines = _seed_names(study), None
+    if study.settings.method != "genetic" or "confusion" in names:
+        truth, beliefs = _flat_beliefs(problem, threads)
+        problem = replace(problem, confusion=_confusion(truth, beliefs))
+        cosines = clustering.confusion_cosines(beliefs, truth) if study.affordable >= len(study.classes) else None
+    if study.given and study.settings.method == "guided" and len(study.classes) <= _MOST_REGROUPED:
+        problem = replace(problem, likeness=cosines)
+    seeder = Seeder(study, problem.seen, cosines)
+    seeds = [seed for own in parallel_map(seeder.seeds, names, threads) for seed in own]
+    if "random" in names:
+        seeds += random_seeds(study, max((study.settings.population or genetic.POPULATION) - len(seeds), 1))
+    return replace(problem, seeds=seeds or seeder.seeds("flat"))
+
+
+def choose_learner(study: Study, threads: int) -> Problem:
+    """A problem that can evaluate trees, but has no seeds yet."""
+    study.check()
+    labels, rng = study.train.labels, np.random.default_rng(study.settings.seed)
+    count = 0 if study.valid else min(round(_HELD_OUT_SHARE * len(labels) + 0.5), _MOST_HELD_OUT)
+    held_out, singletons = hold_out(labels, study.train.groups, count, rng, study.times)
+    seen = np.delete(np.arange(len(labels)), held_out)
+    sample = strategy_of(study.settings).search_rows(study, seen, rng)
+    view, learner = tune(study, seen, threads)
+    return Problem(study.only(view), view, learner, held_out, singletons, sample, [], sparse.csr_array((1, 1)))
+
+
+def evaluator_of(problem: Problem, threads: int) -> Evaluator:
+    return strategy_of(problem.study.settings).evaluator(problem, threads)
+
+
+def fit(study: Study, threads: int) -> tuple[str, Classifier]:
+    """The chosen view, and a top-down classifier over the given tree. With none given, the tree is flat."""
+    study.check()
+    view, learner = tune(study, np.arange(len(study.train)), threads)
+    return view, strategy_of(study.settings).fit(study, view, learner, threads)
+
+
+def count_correct(study: Study, trees: Sequence[Hierarchy], threads: int, done: Callable[[], object]) -> list[int]:
+    """The validation rows that each tree gets right. With LibSVM's options, that is plain LibSVM's count."""
+    study.check()
+    assert study.valid
+    view, learner = tune(study, np.arange(len(study.train)), threads)
+    train, valid = study.train[view], study.valid[view]
+    if isinstance(learner, LibSvm):
+        scores = ValidationEvaluator(train, valid, learner.options, threads).score([Trial(t) for t in trees], done=done)
+        return [round((score.fitness or 0) * len(valid)) for score in scores]
+    trainer, counts = TreeTrainer(learner, train, threads), []
+    for tree in trees:
+        counts.append(int((trainer.ensemble([tree]).predict(valid.x, threads) == valid.labels).sum()))
+        done()
+    return counts
+
+
+def _seed_names(study: Study) -> tuple[str, ...]:
+    settings = study.settings
+    if settings.start:
+        return settings.start
+    if settings.exhaustive:
+        return ("flat",)
+    if settings.method == "haa":
+        return ("given",) if study.given else ("flat",)
+    return strategy_of(settings).seed_names(study)
+
+
+def _flat_beliefs(problem: Problem, threads: int) -> tuple[Array, Array]:
+    """Where a flat classifier is too large to train, the likeness of the classes stands in for its beliefs."""
+    if problem.study.affordable < (count := len(problem.study.classes)):
+        return np.arange(count), np.maximum(clustering.centroid_cosines(problem.train.take(problem.sample)), 0)
+    return strategy_of(problem.study.settings).flat_beliefs(problem, threads)
+
+
+def _confusion(truth: Array, beliefs: Array) -> Matrix:
+    """How much each class is mistaken for each other, counting each row's likeliest few mistakes."""
+    shares = beliefs.copy()
+    shares[np.arange(len(truth)), truth] = 0
+    count = min(_MISTAKES, shares.shape[1])
+    mistakes = np.argpartition(shares, -count, axis=1)[:, -count:]
+    amounts, places = np.take_along_axis(shares, mistakes, 1).ravel(), (np.repeat(truth, count), mistakes.ravel())
+    confusion = sparse.csr_array((amounts, places), shares.shape[1:] * 2)
+    confusion.eliminate_zeros()
+    return confusion

@@ -1,0 +1,64 @@
+"""What a strategy decides."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import TypeAlias
+
+import numpy as np
+
+from hiergen.arrays import Array
+from hiergen.models.blend import Blend
+from hiergen.models.learners import Learner
+from hiergen.models.voting import VotingTree
+from hiergen.search.evolution.base import Individual
+from hiergen.search.fitness.evaluator import Evaluator
+from hiergen.search.problem import Problem
+from hiergen.search.study import Study
+from hiergen.tree.hierarchy import Hierarchy
+
+Classifier: TypeAlias = Blend | VotingTree
+TreeWeights: TypeAlias = dict[Hierarchy, float]
+
+
+@dataclass(frozen=True)
+class FinalModels:
+    """The contestants are "model", "evolved" and, where they exist, "flat" and "given"."""
+
+    winner: Individual  # the best single tree
+    blend: TreeWeights
+    classifiers: dict[str, Classifier]  # of the model, and of the others if there are test rows for them
+    on_valid: dict[str, Array]  # each contestant's predictions
+
+
+class Strategy(ABC):
+    recipe: str | None = None  # for the features, unless the user names one
+    caveat: str  # on the figures of the validation rows
+
+    @abstractmethod
+    def search_rows(self, study: Study, seen: Array, rng: np.random.Generator) -> Array:
+        """Those of the training rows that are not held out on which the search trains its trees."""
+
+    @abstractmethod
+    def seed_names(self, study: Study) -> tuple[str, ...]: ...
+
+    @abstractmethod
+    def evaluator(self, problem: Problem, threads: int) -> Evaluator: ...
+
+    @abstractmethod
+    def flat_beliefs(self, problem: Problem, threads: int) -> tuple[Array, Array]:
+        """The classes of some rows, and the (rows, classes) beliefs of a flat classifier that did not see them."""
+
+    @abstractmethod
+    def finals(self, problem: Problem, finalists: list[Individual], threads: int) -> FinalModels: ...
+
+    @abstractmethod
+    def fit(self, study: Study, view: str, learner: Learner, threads: int) -> Classifier:
+        """A classifier over the given tree, or with none given a flat one."""
+
+    @abstractmethod
+    def describe(self, learner: Learner) -> str: ...
+
+
+def baselines(study: Study, most_children: int) -> dict[str, Hierarchy]:
+    trees = {"flat": Hierarchy.flat(study.classes), "given": study.given}
+    return {name: tree for name, tree in trees.items() if tree and tree.degree <= most_children}

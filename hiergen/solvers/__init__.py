@@ -1,0 +1,1 @@
+"""Kernels and optimisers. All compiled code that trains is here."""

@@ -1,0 +1,54 @@
+"""The binary problem, "these rows against those", with the solution that LibSVM gives."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from hiergen.arrays import Array, Matrix
+from hiergen.solvers.libsvm import LibSvmRows
+from hiergen.solvers.smo import SharedKernel
+from hiergen.solvers.svm_options import SvmOptions
+
+KERNEL_BUDGET = 2 * 2**30  # bytes
+
+
+class Machine(NamedTuple):
+    """Decides for the positive side where `coefficients @ kernel(support, row) - rho` is above 0."""
+
+    support: Array
+    coefficients: Array
+    rho: float
+
+
+class Solutions(NamedTuple):
+    """Several machines, end to end."""
+
+    starts: Array
+    support: Array
+    coefficients: Array
+    rho: Array
+
+
+class BinarySolver:
+    """Solves any binary problem over the rows of `x`. Threads may share one."""
+
+    def __init__(self, x: Matrix, options: SvmOptions, threads: int = 1, budget: int = KERNEL_BUDGET) -> None:
+        self.options, x = options, x.astype(np.double, copy=False)
+        can_share = not options.nu and 4 * x.shape[0] ** 2 <= budget
+        self._rows = SharedKernel(x, options, threads) if can_share else LibSvmRows(x, options, threads, budget)
+
+    def solve(self, positive: Array, negative: Array) -> Machine:
+        """Both sides are row numbers in rising order, and neither is empty."""
+        ends = np.cumsum([0, len(positive), len(negative)])
+        _, support, coefficients, (rho,) = self.solve_pairs(np.append(positive, negative), ends, pairs_of(2))
+        return Machine(support, coefficients, float(rho))
+
+    def solve_pairs(self, rows: Array, ends: Array, pairs: Array) -> Solutions:
+        """A machine for each pair of sides. Side `k` is `rows[ends[k] : ends[k + 1]]`, and has LibSVM's label `k`."""
+        weights = np.array([self.options.weights.get(label, 1) for label in range(len(ends) - 1)], float)
+        return Solutions(*self._rows.solve(rows, ends, weights, pairs))
+
+
+def pairs_of(count: int) -> Array:
+    """(0, 1), (0, 2), ..., (1, 2), ..."""
+    return np.transpose(np.nonzero(np.less.outer(np.arange(count), np.arange(count)))).copy()

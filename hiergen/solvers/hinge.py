@@ -1,0 +1,142 @@
+"""The default binary machine: a kernel SVM that knows its own leave-one-out scores.
+
+It asks for a score of at least 1 on positive rows and at most 0 on the others, and pays the square of any
+shortfall. At the optimum that is ridge regression on the rows that fall short, the support. Ridge regression
+has leave-one-out scores in closed form, so cross-validation costs no further fit. They are exact if leaving a
+row out does not change which others are in the support (Opper and Winther's approximation). For a positive row it
+often does, so its score is corrected for that. A group of rows, such as copies of one text, is left out whole.
+"""
+
+import numpy as np
+
+from hiergen.arrays import Array
+from hiergen.solvers.groups import Groups
+from hiergen.solvers.native import jit, keep_alive, potrf, potri, potrs
+
+_TOLERANCE = 0.01  # a shortfall too small to bring a row into the support
+_TINY = 1e-6
+_SWEEPS = 5
+_NEWTON_STEPS = 20
+_RIDGE_RAISES = 40
+_LOWER = np.frombuffer(b"L", np.uint8)  # LAPACK sees the transpose
+
+
+@jit()
+def solve(gram: Array, labels: Array, groups: Groups, ridges: Array, positive: int) -> tuple[Array, Array, Array]:
+    """One label against the rest: the support, its coefficients, and each row's score when it is left out.
+
+    A row's ridge is 1 / 2C, over its weight.
+    """
+    targets = (labels == positive).astype(np.float32)
+    signs = 2 * targets - 1
+    active = _guess_support(gram, targets, signs, ridges)
+    active[targets.argmax()] = True  # never empty
+    for _ in range(_NEWTON_STEPS):
+        support = np.flatnonzero(active)
+        factor, coefficients = _ridge_regression(gram, support, targets[support], ridges[support])
+        scores = np.zeros_like(targets)
+        for row, coefficient in zip(support, coefficients):  # noqa: B905
+            _add(scores, coefficient, gram[row])
+        shortfall = signs * (targets - scores)
+        active[support] = signs[support] * coefficients > 0
+        entering = ~active & (shortfall > _TOLERANCE)
+        if not entering.any() and (signs[support] * coefficients).min() > -_TOLERANCE:
+            break
+        active |= entering
+    inverse = _inverse(factor)
+    scores[support] = targets[support] - coefficients / np.diag(inverse)
+    places = np.full(len(targets), -1)
+    places[support] = np.arange(len(support))
+    is_involved = (signs > 0) | (np.diff(groups.starts) > 1)[groups.of_row]
+    for group in np.unique(groups.of_row[support[is_involved[support]]]):
+        rows = groups.rows[groups.starts[group] : groups.starts[group + 1]]
+        others = _without(np.sort(places[rows][places[rows] >= 0]), inverse, coefficients, signs[support])
+        for row in rows:
+            scores[row] = gram[row][support] @ others
+    return support, coefficients, scores
+
+
+@jit()
+def submatrix(gram: Array, rows: Array) -> Array:
+    part = np.empty((len(rows), len(rows)), np.float32)
+    for place, row in enumerate(rows):
+        for other in range(len(rows)):
+            part[place, other] = gram[row, np.uint64(rows[other])]
+    return part
+
+
+@jit()
+def _guess_support(gram: Array, targets: Array, signs: Array, ridges: Array) -> Array:
+    """A few sweeps of dual coordinate descent find most of the support, for less than one Newton step."""
+    coefficients, scores = np.zeros_like(targets), np.zeros_like(targets)
+    np.random.seed(0)  # numba has a generator for each thread
+    order = np.random.permutation(len(targets))
+    for _ in range(_SWEEPS):
+        for row in order:
+            step = (targets[row] - scores[row] - ridges[row] * coefficients[row]) / (gram[row, row] + ridges[row])
+            step = signs[row] * max(signs[row] * step, -signs[row] * coefficients[row])
+            if abs(step) > _TOLERANCE / 10:
+                coefficients[row] += step
+                _add(scores, np.float32(step), gram[row])
+    return (signs * coefficients > 0) | (signs * (targets - scores) > 0)
+
+
+@jit()
+def _ridge_regression(gram: Array, support: Array, targets: Array, ridges: Array) -> tuple[Array, Array]:
+    """The Cholesky factor of the support's ridged kernel matrix, and the coefficients."""
+    numbers = np.array([len(support), 1, 1], np.intc)
+    size, one, failure = numbers.ctypes.data, numbers[1:].ctypes.data, numbers[2:].ctypes.data
+    for _ in range(_RIDGE_RAISES):
+        factor = submatrix(gram, support)
+        for place in range(len(support)):
+            factor[place, place] += ridges[place]
+        potrf(_LOWER.ctypes.data, size, factor.ctypes.data, size, failure)
+        if not numbers[2]:
+            break
+        ridges *= 4  # single precision may need more to stay positive definite
+    else:
+        raise FloatingPointError("the kernel matrix is not finite")
+    potrs(_LOWER.ctypes.data, size, one, factor.ctypes.data, size, targets.ctypes.data, size, failure)
+    keep_alive(numbers)
+    return factor, targets
+
+
+@jit()
+def _inverse(factor: Array) -> Array:
+    """In place."""
+    numbers = np.array([len(factor), 0], np.intc)
+    size, failure = numbers.ctypes.data, numbers[1:].ctypes.data
+    potri(_LOWER.ctypes.data, size, factor.ctypes.data, size, failure)
+    keep_alive(numbers)
+    for row in range(len(factor)):
+        factor[row, :row] = factor[:row, row]
+    return factor
+
+
+@jit()
+def _without(leaving: Array, inverse: Array, coefficients: Array, signs: Array) -> Array:
+    """The coefficients once some of the support has left.
+
+    Rows that are in the support only because of a positive one would give it away, so they leave with it.
+    """
+    others = _downdated(leaving, inverse, coefficients)
+    is_leaving = signs * others < 0
+    if signs[leaving].max() < 0 or not is_leaving.any():
+        return others
+    is_leaving[leaving] = True
+    return _downdated(np.flatnonzero(is_leaving), inverse, coefficients)
+
+
+@jit()
+def _downdated(leaving: Array, inverse: Array, coefficients: Array) -> Array:
+    others, ridges = coefficients.copy(), np.full(len(leaving), _TINY)
+    for place, shift in zip(leaving, _ridge_regression(inverse, leaving, coefficients[leaving], ridges)[1]):  # noqa: B905
+        _add(others, -shift, inverse[place])
+    others[leaving] = 0
+    return others
+
+
+@jit(fastmath=True)
+def _add(total: Array, weight: np.float32, values: Array) -> None:
+    for place in range(len(total)):
+        total[place] += weight * values[place]

@@ -1,0 +1,1 @@
+"""The notations in which trees and taxonomies are written."""
