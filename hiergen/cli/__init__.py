@@ -2,8 +2,6 @@
 
 import sys
 
-import typer
-
 from hiergen.cli import models, multilabel, runs, search
 from hiergen.cli.help import App
 from hiergen.errors import HiergenError

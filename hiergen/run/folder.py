@@ -4,10 +4,9 @@ import hashlib
 import json
 import os
 import shlex
-import shutil
 import uuid
-from collections.abc import Container, Iterable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
@@ -20,18 +19,7 @@ from hiergen.worker.version import version
 
 FORMAT = 2  # format 1 lacks only `has_results`
 
-_MANIFEST, _LOCK, _REPLACEMENT = "run.json", ".hiergen.lock", "hiergen-next"
-_RESULTS = ("summary.json", "tree.txt", "model.npz", "findings.npz", "report.html")
-_AUDIT, _AUDIT_HEADER = "audit.csv", b"class,from,to,fitness_gain,"
-# All else that a run writes, as patterns. Nothing is deleted that is not named here.
-_WORK = (
-    *("history.csv", "journal.jsonl", ".*.????????.part"),
-    *(f"state/{name}.npz" for name in ("inputs", "study", "problem", "checkpoint", "memo", "pace")),
-    *("state/scores.json", "state/cancelled", "state/cache", "state/.*.part"),
-    *("jobs/prepare", "jobs/generation-[0-9][0-9][0-9][0-9]*", "jobs/conclude"),
-    *("dag/evolution.dag*", "dag/jobs.dag*", "dag/dagman.config", "dag/step.sh", "dag/step.log"),
-)
-_DRY_RUN = tuple(f"dry-run/{name}" for name in ("prepare", "generation", "conclude", "dag"))
+MANIFEST, LOCK, _REPLACEMENT = "run.json", ".hiergen.lock", "hiergen-next"
 
 
 @dataclass(frozen=True)
@@ -54,7 +42,8 @@ class Manifest:
 class RunFolder:
     def __init__(self, path: Path) -> None:
         self.path = path.resolve()
-        self.home = self.path.parent if self.path.name == _REPLACEMENT else self.path  # what the user calls RUN
+        is_replacement = self.path.name == _REPLACEMENT and (self.path.parent / MANIFEST).is_file()
+        self.home = self.path.parent if is_replacement else self.path  # what the user calls RUN
         self.state = self.path / "state"
         self.jobs = self.path / "jobs"
         self.dag = self.path / "dag"
@@ -74,11 +63,11 @@ class RunFolder:
         return type(self)(self.path / _REPLACEMENT)
 
     def exists(self) -> bool:
-        return (self.path / _MANIFEST).is_file()
+        return (self.path / MANIFEST).is_file()
 
     @property
     def manifest(self) -> Manifest:
-        path = self.path / _MANIFEST
+        path = self.path / MANIFEST
         try:
             fields = json.loads(path.read_bytes())
             if fields["format"] <= FORMAT:
@@ -88,7 +77,7 @@ class RunFolder:
         raise InputError(f"{path}: saved in format {fields['format']} by a newer hiergen; upgrade to open it")
 
     def write(self, manifest: Manifest) -> None:
-        write_text(self.path / _MANIFEST, json.dumps(asdict(manifest), indent=2) + "\n")
+        write_text(self.path / MANIFEST, json.dumps(asdict(manifest), indent=2) + "\n")
 
     def update(self, **changes: Any) -> None:
         self.write(replace(self.manifest, **changes))
@@ -110,79 +99,15 @@ class RunFolder:
         with reading(journal):
             return [json.loads(line) for line in journal.read_bytes().splitlines()] if journal.exists() else []
 
-    def make(self) -> None:
-        """Create the folder, unless it holds files and no run."""
-        self.path.mkdir(parents=True, exist_ok=True)
-        leftovers = {self.path / _LOCK, *self._find([".*.????????.part", *_DRY_RUN])}
-        found = [*self.path.iterdir(), *self.path.glob("dry-run/*")]
-        if not (self.exists() and self.manifest) and set(found) - leftovers - {self.path / "dry-run"}:
-            raise InputError(f"{self.path}: holds other files; give --out a new or empty folder")
-
     def has_work(self) -> bool:
         """False after a start that failed before anything was computed."""
         return self.exists() and (self.manifest.finished or self.jobs.exists() or (self.state / "problem.npz").exists())
-
-    def check_room_for_results(self, has_audit: bool) -> None:
-        names = {*_RESULTS, *[_AUDIT] * has_audit} - set(self._results())
-        if taken := sorted(name for name in names if (self.path / name).exists()):
-            raise InputError(f"{self.path / taken[0]}: was not made by this run, which needs the name; move it away")
-
-    def clear(self) -> None:
-        """Delete the run's files, and leave any that its owner put among them."""
-        if self.dag.is_symlink():
-            self.dag.unlink()
-        self._delete([*self._results(), *_WORK, *_DRY_RUN])
-
-    def clear_dry_run(self) -> None:
-        self._delete(_DRY_RUN)
-
-    def clear_state(self, but: Container[str]) -> None:
-        self._delete([pattern for pattern in _WORK if pattern.startswith("state/") and pattern[6:] not in but])
-
-    def discard(self) -> None:
-        """Delete a replacement, with its folder."""
-        self.clear()
-        (self.path / _MANIFEST).unlink(missing_ok=True)
-        self._delete([])
-
-    def take_place(self) -> None:
-        """A finished replacement takes the old run's place. If this is cut short, it can be done again."""
-        old = type(self)(self.home)
-        if old.manifest.identity != self.manifest.identity:
-            old.check_room_for_results(has_audit=(self.path / _AUDIT).exists())
-            replaced = [name for name in (*old._results(), *_WORK[:2]) if (self.path / name).exists()]
-            for name in (name for name in replaced if (old.path / name).exists()):
-                shutil.copymode(old.path / name, self.path / name)
-            old._delete({*old._results(), *_WORK, *_DRY_RUN} - set(replaced))
-            old.write(replace(self.manifest, finished=False))
-        for path in self._find([*self._results(), *(pattern for pattern in _WORK if not pattern.startswith("dag/"))]):
-            (target := old.path / path.relative_to(self.path)).parent.mkdir(exist_ok=True)
-            path.replace(target)
-        old.write(self.manifest)
-        (self.path / _MANIFEST).unlink()
-        self._delete([])  # DAGMan is still writing in its own folder, so that stays
-
-    def _results(self) -> list[str]:
-        if not (self.exists() and (self.manifest.has_results or self.manifest.finished)):
-            return []
-        audit = self.path / _AUDIT  # only a run with a taxonomy has one
-        return [*_RESULTS, *[_AUDIT] * (audit.is_file() and _AUDIT_HEADER in audit.read_bytes()[:40])]
-
-    def _find(self, patterns: Iterable[str]) -> list[Path]:
-        return [path for pattern in patterns for path in self.path.glob(pattern)]
-
-    def _delete(self, patterns: Iterable[str]) -> None:
-        for path in self._find(patterns):
-            shutil.rmtree(path) if path.is_dir() and not path.is_symlink() else path.unlink()
-        for folder in (self.state, self.jobs, self.dag, self.path / "dry-run", *[self.path] * (self.path != self.home)):
-            with suppress(OSError):  # it is not empty
-                folder.rmdir()
 
     @contextmanager
     def locked(self, patience: float = 1) -> Iterator[None]:
         """The system frees the lock when its holder dies, however it dies."""
         try:
-            lock = FileLock(self.home / _LOCK).acquire(patience)
+            lock = FileLock(self.home / LOCK).acquire(patience)
         except Timeout:
             raise Busy(f"{self.path}: another hiergen is working on this run") from None
         with lock:

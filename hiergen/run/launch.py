@@ -8,6 +8,7 @@ from typing import Any
 
 from hiergen.errors import HiergenError, InputError
 from hiergen.parallel import thread_count
+from hiergen.run import ownership
 from hiergen.run.coordinator import Backend, coordinate
 from hiergen.run.execution import Execution, read_site
 from hiergen.run.folder import Manifest, RunFolder, digest_of
@@ -32,7 +33,7 @@ def start(
     """Run a search in `path`, or continue the very same one. True if its results are now written."""
     folder = RunFolder(path)
     handover.check_ready(folder, execution)
-    folder.make()
+    ownership.make(folder)
     if execution.dry_run:
         return _rehearse(folder, inputs, execution)
     with folder.locked():
@@ -47,9 +48,9 @@ def resume(path: Path, changes: dict[str, Any], site: str | None = None) -> bool
             changes = changes | {"site": read_site(site)}
             edited = str(Path(site).resolve())
             folder.update(sources={k: v for k, v in folder.manifest.sources.items() if k != edited})
-        folder.check_sources()
         if folder.manifest.finished:
             return _finish(folder)
+        folder.check_sources()
         execution = Execution(**folder.manifest.execution | changes)
         handover.check_ready(folder, execution)
         return _begin_session(folder, _stored_inputs(folder), execution)
@@ -94,7 +95,7 @@ def _establish(
                 " give --out another folder, or replace that run with --overwrite"
             )
         else:
-            home.check_room_for_results(has_audit=bool(inputs.study.given))
+            ownership.check_room_for_results(home, has_audit=bool(inputs.study.given))
             folder = _new_run(home, manifest)
         folder.state.mkdir(exist_ok=True)
         draft.replace(folder.inputs)
@@ -107,9 +108,9 @@ def _new_run(home: RunFolder, manifest: Manifest) -> RunFolder:
     for run in (home.replacement, home):
         if run.exists():
             withdraw(run)
-    home.replacement.discard()
+    ownership.discard(home.replacement)
     folder = home.replacement if home.has_work() else home
-    folder.make()
+    ownership.make(folder)
     folder.write(manifest)
     return folder
 
@@ -161,7 +162,7 @@ def _advance(folder: RunFolder, inputs: Inputs, execution: Execution, progress: 
         outcome, records = coordinate(inputs.study, backend, DiskJournal(folder), progress)
     except dagman.Deferred:
         return False
-    folder.check_room_for_results(has_audit=bool(inputs.study.given))
+    ownership.check_room_for_results(folder, has_audit=bool(inputs.study.given))
     folder.update(has_results=True)
     write_results(folder.path, inputs, outcome, records)
     folder.update(finished=True)
@@ -171,7 +172,7 @@ def _advance(folder: RunFolder, inputs: Inputs, execution: Execution, progress: 
 
 def _finish(folder: RunFolder) -> bool:
     if folder.path != folder.home:
-        folder.take_place()
+        ownership.take_place(folder)
     return True
 
 
@@ -185,7 +186,7 @@ def _accounting(folder: RunFolder, advice: str = "") -> Iterator[None]:
         with suppress(OSError):  # the disk may be full
             folder.update(stopped="interrupted" if interrupted else str(error) or type(error).__name__)
         if isinstance(error, InputError) and folder.path != folder.home and not folder.records:
-            folder.discard()  # it could never have finished, so the old run is the run again
+            ownership.discard(folder)  # it could never have finished, so the old run is the run again
         if interrupted:
             Progress().say(f"Interrupted. {advice}")
         if isinstance(error, OSError):

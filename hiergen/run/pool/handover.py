@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from hiergen.errors import HiergenError, InputError
+from hiergen.run import ownership
 from hiergen.run.execution import Execution
 from hiergen.run.folder import RunFolder
 from hiergen.run.pool import dagman, schedd
@@ -43,7 +44,7 @@ def take_over(folder: RunFolder, execution: Execution) -> bool:
 def rehearse(folder: RunFolder, study: Study, execution: Execution) -> Path:
     """Render what each kind of stage would submit. How many jobs a generation gets is known only later."""
     place, site, for_dag = folder.path / "dry-run", execution.site, execution.backend == "dagman"
-    folder.clear_dry_run()
+    ownership.clear_dry_run(folder)
     for name, inputs in {"conclude": [PROBLEM], "generation": [PROBLEM, MEMO], "prepare": [STUDY]}.items():
         (place / name).mkdir(parents=True)
         needs = estimate_needs(study, site, inputs, feature_bytes(study))
@@ -60,4 +61,4 @@ def tidy(folder: RunFolder) -> None:
     """Keep of a finished run's state only what replaying a job needs."""
     prune(folder)
     needed = (STUDY, PROBLEM, folder.inputs.name) if folder.jobs.exists() else (folder.inputs.name,)
-    folder.clear_state(but=needed)
+    ownership.clear_state(folder, but=needed)
