@@ -55,6 +55,7 @@ def fit(
     from hiergen.data import ReadOptions, read_dataset, read_taxonomy
     from hiergen.options.settings import Settings
     from hiergen.parallel import thread_count
+    from hiergen.report import verdict
     from hiergen.run.fitting import fit_multilabel, fit_top_down
 
     _check_writable(out, "a model file", _is_model)
@@ -63,7 +64,7 @@ def fit(
     if (method := method or ("bsvm" if rows.is_multilabel else "topdown")) == "topdown":
         if published or selective or costs:
             raise InputError("--published, --selective and --costs are for --method bsvm or hrls")
-        model = fit_top_down(rows, chosen, thread_count(jobs))
+        model, duplicates = fit_top_down(rows, chosen, thread_count(jobs))
     else:
         if chosen.beam:
             raise InputError("--beam is for --method topdown")
@@ -73,10 +74,11 @@ def fit(
             "selective": selective,
             "costs": costs and read_costs(costs),
         }
-        model = fit_multilabel(rows, chosen, choices, thread_count(jobs))
+        model, duplicates = fit_multilabel(rows, chosen, choices, thread_count(jobs))
     model.save(out)
     kind = getattr(model.classifier, "description", "top-down classifier")
-    print(*model.features.describe(), f"{kind}, from {len(rows):,} rows: {out}", sep="\n", file=_utf8_output())
+    notes = [*model.features.describe(), *verdict.duplicates({"duplicates": duplicates})]
+    print(*notes, f"{kind}, from {len(rows):,} rows: {out}", sep="\n", file=_utf8_output())
 
 
 def predict(

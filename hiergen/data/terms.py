@@ -19,6 +19,7 @@ KINDS = ("tokens", "words", "pairs", "letters")
 
 _BASE = 0x9E3779B97F4A7C15
 _GROUP = 2**16  # characters hashed together: few enough to stay in the processor's cache
+_MOST_LETTERS = 1_000_000  # of one text; its runs of letters take a few hundred bytes for each
 _SPACE = ord(" ")
 _IDEOGRAPH = re.compile(r"([\u3040-\u30ff\u3400-\u9fff])")  # these scripts put no spaces between words
 _EMOJI = re.compile(r"([\u2300-\u23ff\u2600-\u27bf\u2b00-\u2bff\U0001f000-\U0001faff])\ufe0f?")
@@ -32,6 +33,7 @@ def count_terms(texts: Sequence[str], kind: str, symbols: bool = True) -> Matrix
     With `symbols`, each emoji is a word, and the vowel marks of Indian and Thai scripts are parts of words.
     """
     symbols &= kind != "tokens"
+    texts = [text[:_MOST_LETTERS] for text in texts] if kind == "letters" else texts
     parts = [_count(group, kind, symbols) for group in _groups([_folded(text, kind, symbols) for text in texts])]
     return parts[0] if len(parts) == 1 else sparse.vstack(parts, format="csr")
 

@@ -1,7 +1,7 @@
 """Training a model over the user's own taxonomy, with no search."""
 
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from hiergen.data import Dataset
 from hiergen.data.groups import group_rows
@@ -15,13 +15,18 @@ from hiergen.solvers.svm_options import SvmOptions
 from hiergen.tree.taxonomy import Taxonomy
 
 
-def fit_top_down(train: Dataset, settings: Settings, threads: int) -> Model:
+class Fitted(NamedTuple):
+    model: Model
+    duplicates: int  # among the training rows
+
+
+def fit_top_down(train: Dataset, settings: Settings, threads: int) -> Fitted:
     inputs = make_inputs(settings, train)
     view, classifier = steps.fit(inputs.study, threads)
-    return inputs.model(view, classifier, classifier.tree)
+    return Fitted(inputs.model(view, classifier, classifier.tree), inputs.study.train.duplicates)
 
 
-def fit_multilabel(train: Dataset, settings: Settings, choices: dict[str, Any], threads: int) -> Model:
+def fit_multilabel(train: Dataset, settings: Settings, choices: dict[str, Any], threads: int) -> Fitted:
     """`choices` are fields of the multilabel Options."""
     labels = train.labels or []
     taxonomy = train.taxonomy or Taxonomy.from_edges((None, name) for row in labels for name in row)
@@ -30,12 +35,14 @@ def fit_multilabel(train: Dataset, settings: Settings, choices: dict[str, Any], 
     options = training.Options(
         **choices, svm=svm, kernel=settings.kernel, cost=settings.cost, gamma=settings.gamma, seed=settings.seed
     )
+    (grouping,) = group_rows([train])
     chosen, classifier = training.train(
         [each.transform(train) for each in candidates],
         labels,
         taxonomy,
         options,
         threads,
-        group_rows([train])[0].groups,
+        grouping.groups,
     )
-    return Model(replace(train.options, multilabel=True), candidates[chosen], classifier, taxonomy)
+    model = Model(replace(train.options, multilabel=True), candidates[chosen], classifier, taxonomy)
+    return Fitted(model, grouping.duplicates)

@@ -9,7 +9,7 @@ import time
 from collections import Counter
 from pathlib import Path
 
-from hiergen.worker.tasks import Result
+from hiergen.worker.tasks import TaskResult
 
 from hiergen.run.folder import RunFolder
 from hiergen.run.pool import schedd
@@ -36,7 +36,7 @@ class Campaign:
             (folder / name).mkdir(parents=True)
         for number, kind in enumerate(self.plan):
             (folder / "planned" / f"{number:04}-{kind}").touch()
-        archive.save(folder / "stray.result", Result("another task's digest", None))
+        archive.save(folder / "stray.result", TaskResult("another task's digest", None))
 
     def wage(self, search, transfer, seconds=240):
         """Run the search to its end. Returns how many faults of each kind were inflicted."""

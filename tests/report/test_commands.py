@@ -174,6 +174,12 @@ def test_fit_uses_the_settings_that_it_is_given(hiergen, tmp_path):
     assert float(row["probability_1"]) == 1
 
 
+def test_fit_counts_duplicates(hiergen, files, tmp_path):
+    lines = files.train.read_text("utf-8").splitlines(keepends=True)
+    (tmp_path / "t.csv").write_text("".join(lines[:61] + lines[1:8]), "utf-8")
+    assert "near-duplicate training rows: 7," in hiergen("fit", tmp_path / "t.csv", "--out", tmp_path / "m")
+
+
 def test_fit_overwrites_no_file_but_a_model(hiergen, files):
     before = files.test.read_bytes()
     with pytest.raises(InputError, match="not a model file"):
