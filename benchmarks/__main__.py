@@ -8,6 +8,7 @@ ALL = (
     "accuracy",
     "analyses",
     "speed",
+    "solvers",
     "scale",
     "multilabel",
     "multilabel_speed",

@@ -81,12 +81,10 @@ def _default_runs(name: str) -> list[Figures]:
 
 def _limited_run(name: str, seed: int) -> Figures:
     problem = prepare(make_inputs(Settings(seed=seed, max_children=16, single_tree=True), *load(name)).study, THREADS)
-    problem = replace(problem, study=replace(problem.study, given=None))  # it has been sown, and is no rival here
+    problem = replace(problem, study=replace(problem.study, given=None))  # it is a seed here, and no rival
     evolution, final = search(problem, evaluator_of(problem, THREADS))[0], Final(problem, THREADS)
-    ensembles = {
-        seed.origin: final.trainer.ensemble([seed.tree]) for seed in problem.seeds if seed.origin in CLUSTERINGS
-    }
-    figures = {who: _accuracy(problem, ensemble) for who, ensemble in ensembles.items()}
+    singles = {seed.origin: final.trainer.blend([seed.tree]) for seed in problem.seeds if seed.origin in CLUSTERINGS}
+    figures = {who: _accuracy(problem, blend) for who, blend in singles.items()}
     figures["evolved"] = _accuracy(problem, final.among(evolution.finalists).classifiers["evolved"])
     figures |= _without_search(problem, evolution, final)
     print(name, seed, figures, file=sys.stderr)
@@ -97,7 +95,7 @@ def _without_search(problem: Problem, evolution: Evolution, final: Final) -> Fig
     """What `--generations 0` gives: the final among the founders of the lines of descent."""
     assert isinstance(evolution, Guided)
     classifiers = final.among(
-        [line.founder for line in evolution.lines if line.founder.origin != "regroup"]
+        [lineage.founder for lineage in evolution.lineages if lineage.founder.origin != "regroup"]
     ).classifiers
     return {f"{who}, no search": _accuracy(problem, classifiers[who]) for who in ("model", "evolved")}
 

@@ -15,10 +15,11 @@ from hiergen.models.multilabel import losses
 from hiergen.models.multilabel.evaluation import multilabel_figures
 from hiergen.models.multilabel.forest import Forest
 from hiergen.models.multilabel.hrls import OnlineRls
-from hiergen.models.multilabel.selection import first_guess
 from hiergen.models.multilabel.streaming import stream
 from hiergen.models.multilabel.synthetic import generate
 from hiergen.models.multilabel.training import Options, train_encoded
+from hiergen.models.multilabel.tuning import svm_at
+from hiergen.models.tuning import Point
 from hiergen.solvers.kernels import Kernel
 from hiergen.solvers.least_squares import Space
 
@@ -54,7 +55,7 @@ def loss_tables(names: Sequence[str] = ("rcv1", "enron", "cellcycle", "synth1", 
 def methods(split: Split) -> dict[str, tuple[list[Matrix], Options]]:
     """The plain ones are linear, on the first recipe, with what would be C = 1 on rows of length 1."""
     first = split.train[:1]
-    plain = partial(Options, kernel="linear", cost=first_guess(0, first[0], "linear").cost)
+    plain = partial(Options, kernel="linear", cost=svm_at(Point(0, "linear"), first[0], {}).cost)
     return {
         "H-SVM, plain": (first, plain("hsvm")),
         "B-SVM as published, plain": (first, plain("bsvm", published=True)),

@@ -14,16 +14,17 @@ from hiergen.arrays import Array, Matrix
 from hiergen.models.multilabel import losses
 from hiergen.models.multilabel.decoders import bottom_up, top_down
 from hiergen.models.multilabel.forest import Family
-from hiergen.models.multilabel.selection import first_guess
 from hiergen.models.multilabel.svm import FOLDS
 from hiergen.models.multilabel.synthetic import complete_forest
 from hiergen.models.multilabel.training import Options, train_encoded
+from hiergen.models.multilabel.tuning import svm_at
+from hiergen.models.tuning import Point
 from hiergen.solvers.linear import TOLERANCE
 
 
 def main() -> None:
     rcv1, diatoms = next(splits("rcv1")), next(splits("diatoms"))
-    gamma = first_guess(0, diatoms.train[0], "rbf").gamma
+    gamma = svm_at(Point(0, "rbf"), diatoms.train[0], {}).kernel.gamma
     cases = [
         ("rcv1, LinearSVC", rcv1, LinearSVC(tol=TOLERANCE), {"kernel": "linear", "cost": 1}),
         ("diatoms, SVC", diatoms, SVC(C=10, gamma=gamma), {"kernel": "rbf", "cost": 10, "gamma": gamma}),

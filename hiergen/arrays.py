@@ -1,6 +1,6 @@
 """The array types that pass between packages, and what treats dense and sparse ones alike."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -11,6 +11,21 @@ Array: TypeAlias = NDArray[Any]
 
 # Rows by features: a C-ordered NumPy array, or a SciPy CSR matrix with sorted indices.
 Matrix: TypeAlias = Any
+
+# The same rows as a matrix for each view, by its name. Where there is one view, its matrix will do.
+Features: TypeAlias = Any
+
+
+def of_view(features: Features, view: str) -> Any:
+    return features[view] if isinstance(features, Mapping) else features
+
+
+def row_count(features: Features) -> int:
+    return int((next(iter(features.values())) if isinstance(features, Mapping) else features).shape[0])
+
+
+def take_rows(features: Features, rows: slice | Array) -> Features:
+    return {view: x[rows] for view, x in features.items()} if isinstance(features, Mapping) else features[rows]
 
 
 def row_numbers(rows: Matrix) -> Array:

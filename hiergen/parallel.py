@@ -14,7 +14,7 @@ from typing import TypeVar
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
-from hiergen.arrays import Array, Matrix, blocks
+from hiergen.arrays import Array, Features, blocks, row_count, take_rows
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -37,11 +37,11 @@ def parallel_map(work: Callable[[T], R], items: Iterable[T], threads: int) -> li
             pool.shutdown(cancel_futures=True)
 
 
-def in_chunks(work: Callable[[Matrix], Array], x: Matrix, threads: int, size: int = 256) -> Array:
+def in_chunks(work: Callable[[Features], Array], x: Features, threads: int, size: int = 256) -> Array:
     """`work` done on a few rows at a time, so that its tables stay small."""
-    if x.shape[0] <= size:
+    if row_count(x) <= size:
         return work(x)
-    return np.concatenate(parallel_map(lambda rows: work(x[rows]), blocks(x.shape[0], size), threads))
+    return np.concatenate(parallel_map(lambda rows: work(take_rows(x, rows)), blocks(row_count(x), size), threads))
 
 
 _thread = threading.local()

@@ -77,7 +77,10 @@ def fit(
         model, duplicates = fit_multilabel(rows, chosen, choices, thread_count(jobs))
     model.save(out)
     kind = getattr(model.classifier, "description", "top-down classifier")
-    notes = [*model.features.describe(), *verdict.duplicates({"duplicates": duplicates})]
+    notes = [
+        *(line for view in model.views.values() for line in view.describe()),
+        *verdict.duplicates({"duplicates": duplicates}),
+    ]
     print(*notes, f"{kind}, from {len(rows):,} rows: {out}", sep="\n", file=_utf8_output())
 
 

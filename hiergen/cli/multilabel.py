@@ -43,8 +43,9 @@ def stream(
     from hiergen.models.multilabel import streaming
     from hiergen.models.multilabel.hrls import OnlineRls
     from hiergen.models.multilabel.losses import node_costs
-    from hiergen.models.multilabel.selection import first_guess
     from hiergen.models.multilabel.training import Options
+    from hiergen.models.multilabel.tuning import svm_at
+    from hiergen.models.tuning import Point
     from hiergen.parallel import thread_count
     from hiergen.solvers.least_squares import Space
 
@@ -52,7 +53,7 @@ def stream(
     options = ReadOptions(**reading)
     rows = read_dataset(data, options, read_taxonomy(taxonomy, options.encoding) if taxonomy else None)
     forest, x, labels = _encoded(rows, raw)
-    svm = first_guess(0, x, kernel)._replace(**given).svm
+    svm = svm_at(Point(0, kernel), x, given)
     space = Space(svm.kernel, svm.cost, intercept)
     learner = OnlineRls(forest, x.shape[1], space, selective, budget=max_memory * 2**20)
     learner.reserve(labels)

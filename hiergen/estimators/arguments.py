@@ -9,8 +9,9 @@ from typing import Any, TypeVar
 
 import numpy as np
 from scipy import sparse
-from sklearn.utils.validation import validate_data
+from sklearn.utils.validation import check_array, validate_data
 
+from hiergen.arrays import Array
 from hiergen.data import Dataset, ReadOptions, memory, read_taxonomy
 from hiergen.data.labels import as_cell, lists_are
 from hiergen.errors import InputError
@@ -65,6 +66,16 @@ def training_rows(estimator: Any, X: Any, groups: Any = None) -> Dataset:
     if groups is not None and np.shape(groups) != (len(rows),):
         raise InputError(f"groups must have one value for each of the {len(rows):,} rows")
     return replace(rows, groups=None if groups is None else np.asarray(groups))
+
+
+def row_weights(sample_weight: Any, rows: int) -> Array:
+    """Scaled so that C means what it does without them."""
+    weights = check_array(
+        sample_weight, ensure_2d=False, dtype=float, ensure_non_negative=True, input_name="sample_weight"
+    )
+    if weights.shape != (rows,) or not weights.any():
+        raise InputError(f"sample_weight must have a weight for each of the {rows:,} rows, and not all zero")
+    return weights / weights[weights > 0].mean()
 
 
 def later_rows(estimator: Any, X: Any, reading: ReadOptions, roles: Mapping[str, str]) -> Dataset:

@@ -18,10 +18,11 @@ from hiergen.data import Dataset
 from hiergen.data.groups import group_rows
 from hiergen.data.read import learnt_options
 from hiergen.errors import InputError, in_python
-from hiergen.estimators.arguments import COLUMN_OPTIONS, later_rows, training_rows, with_parameters
+from hiergen.estimators.arguments import COLUMN_OPTIONS, later_rows, row_weights, training_rows, with_parameters
 from hiergen.estimators.classes import Classes
 from hiergen.estimators.multilabel_targets import Targets, labels_in
 from hiergen.features import View, fit_view, identity_view, recipes
+from hiergen.models.examples import Examples
 from hiergen.models.model import Model
 from hiergen.models.multilabel import losses
 from hiergen.models.multilabel.classifier import MultilabelClassifier
@@ -78,7 +79,7 @@ class _MultilabelEstimator(ClassifierMixin, BaseEstimator):
     def model_(self) -> Model:
         """`model_.save(path)` writes a file for `hiergen predict` and `hiergen.load`."""
         reading = replace(self.reading_, multilabel=True, spellings=self.classifier_.classes)
-        return Model(reading, self.features_, self.classifier_, self.classifier_.taxonomy)
+        return Model(reading, {self.features_.recipe: self.features_}, self.classifier_, self.classifier_.taxonomy)
 
     def _start(self, rows: Dataset, y: Any, classes: Any = None) -> tuple[list[View], list[Matrix], Array]:
         """The views of the rows that are worth trying, their matrices, and the labels."""
@@ -97,13 +98,15 @@ class _MultilabelEstimator(ClassifierMixin, BaseEstimator):
             views = [fit_view(rows, name) for name in names[: 1 if is_fixed else None]]
         return views, [view.transform(rows).astype(np.double) for view in views], labels
 
-    def _fit(self, X: Any, y: Any, groups: Any, options: Options) -> Self:
+    def _fit(self, X: Any, y: Any, sample_weight: Any, groups: Any, options: Options) -> Self:
         with in_python():
             views, candidates, labels = self._start(rows := training_rows(self, X, groups), y)
             rows.roles.update(views[0].roles)
-            groups = group_rows([rows])[0].groups
+            weights = np.ones(len(rows)) if sample_weight is None else row_weights(sample_weight, len(rows))
+            kept, groups = np.flatnonzero(weights), group_rows([rows])[0].groups
+            candidates, forest = [x[kept] for x in candidates], self.targets_.forest
             chosen, self.classifier_ = train_encoded(
-                self.targets_.forest, candidates, labels, options, self._threads, groups
+                forest, candidates, labels[kept], options, self._threads, groups[kept], weights[kept]
             )
         self.features_ = views[chosen]
         return self
@@ -145,8 +148,8 @@ class HSVM(_MultilabelEstimator):
         Set the roles of a table's columns.
     """
 
-    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
-        return self._fit(X, y, groups, self._options("hsvm"))
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        return self._fit(X, y, sample_weight, groups, self._options("hsvm"))
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -167,8 +170,8 @@ class BSVM(_MultilabelEstimator):
     costs: Costs | None = None
     published: bool = False
 
-    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
-        return self._fit(X, y, groups, self._options("bsvm", costs=self.costs, published=self.published))
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        return self._fit(X, y, sample_weight, groups, self._options("bsvm", costs=self.costs, published=self.published))
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -230,7 +233,9 @@ class HRLS(_MultilabelEstimator):
             return x, labels
         views, candidates, labels = self._start(training_rows(self, X), y, classes)
         forest = self.targets_.forest
-        chosen, svm = choose_settings(forest, candidates, labels, self._options("hrls"), self._threads)
+        chosen, svm = choose_settings(
+            forest, [Examples(x, labels) for x in candidates], self._options("hrls"), self._threads
+        )
         x, space = candidates[chosen], Space(svm.kernel, svm.cost, self.fit_intercept)
         self.features_ = views[chosen]
         self.learner_ = OnlineRls(forest, x.shape[1], space, self.selective, self.form, self.max_memory * 2**20)

@@ -11,7 +11,7 @@ from scipy import sparse
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags, check_random_state, compute_class_weight
 from sklearn.utils.metaestimators import available_if
-from sklearn.utils.validation import check_array, check_is_fitted
+from sklearn.utils.validation import check_is_fitted
 
 from hiergen.arrays import Array, Matrix
 from hiergen.data import Dataset, memory
@@ -22,6 +22,7 @@ from hiergen.estimators.arguments import (
     FLOATS,
     given_options,
     later_rows,
+    row_weights,
     training_rows,
     with_parameters,
 )
@@ -123,14 +124,10 @@ class _TopDown(ClassifierMixin, BaseEstimator):
         """A row of no weight is left out."""
         if sample_weight is None:
             return train
-        weights = check_array(
-            sample_weight, ensure_2d=False, dtype=float, ensure_non_negative=True, input_name="sample_weight"
-        )
-        if weights.shape != (len(train),) or not weights.any():
-            raise InputError(f"sample_weight must have a weight for each of the {len(train):,} rows, and not all zero")
+        weights = row_weights(sample_weight, len(train))
         if settings.uses_libsvm and np.ptp(weights[weights > 0]):
             raise InputError("LibSVM cannot weigh rows; leave out sample_weight, or svm and preset")
-        return replace(train, weights=weights / weights[weights > 0].mean()).take(weights > 0)
+        return replace(train, weights=weights).take(weights > 0)
 
     def _class_weights(self, classes: Classes, settings: Settings) -> Array | None:
         if self.class_weight is None:
@@ -142,11 +139,11 @@ class _TopDown(ClassifierMixin, BaseEstimator):
 
     def _features(self, X: Any) -> Matrix:
         if self._is_plainly_valid(X):  # scikit-learn's checks take longer than predicting one row does
-            return self.model_.features.transform(Dataset(X))
+            return self.model_.features(Dataset(X))
         check_is_fitted(self, "model_")
         with in_python():
-            rows = later_rows(self, X, self.model_.reading, self.model_.features.roles)
-            return _texts(rows) if self._passes_texts else self.model_.features.transform(rows)
+            rows = later_rows(self, X, self.model_.reading, self.model_.roles)
+            return _texts(rows) if self._passes_texts else self.model_.features(rows)
 
     def _is_plainly_valid(self, X: Any) -> bool:
         is_csr = sparse.issparse(X) and X.format == "csr" and X.dtype in FLOATS and X.has_canonical_format

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, fields, replace
-from typing import Any
+from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 from scipy import sparse
@@ -30,12 +30,25 @@ _DENSE = 0.2  # the share of values that are not zero, above which features are 
 _BESIDE_TEXT = 0.5  # the length of a row's numbers, and of its categories, where its text has length 1
 
 
+@runtime_checkable
+class Source(Protocol):
+    """A part of the rows as a matrix. A new kind is any stored dataclass with these members."""
+
+    @property
+    def width(self) -> int: ...
+
+    @property
+    def names(self) -> list[str]: ...
+
+    def __call__(self, dataset: Dataset) -> Matrix: ...
+
+
 @stored("block")
 @dataclass(frozen=True)
 class Block:
     """Some columns of the feature matrix: a source, and the steps that scale it."""
 
-    source: Terms | Ids | Numbers | Vectors | Categories
+    source: Source
     steps: tuple[TfIdf | Standardise | Unskew, ...] = ()
     weight: float = 1.0
 

@@ -17,7 +17,7 @@ COVARIATES = 3
 _KNEE = 0.03  # the score at which a one-row child's evidence is half saturated; larger children score higher
 _PRIOR = softmax.Prior(
     mean=np.array([3.0, 5.0, 0.0]),
-    spread=np.array([6.0, 4.0, 0.5]),
+    precision=np.diag(np.array([6.0, 4.0, 0.5]) ** -2),
     low=np.array([0.01, 0.0, -1.0]),  # a higher score is never less probable
     high=np.array([100.0, 100.0, 1.0]),
 )
@@ -41,7 +41,7 @@ def calibrate(scores: Array, targets: Array, row_weights: Array) -> tuple[Array,
     table = _table(scores, sizes)
     unmarked = table[rows, :, targets]
     _leave_out(table, sizes, targets)
-    weights = softmax.fit(table, targets, row_weights, _PRIOR)
+    weights = softmax.fit(table, targets, row_weights, _PRIOR).weights
     table[rows, :, targets] = unmarked
     return weights, np.einsum("c,rck->rk", weights.astype(np.float32), table)
 
@@ -53,7 +53,7 @@ def calibration_weights(examples: Examples) -> Array:
 def fitness_weights(examples: Examples) -> Array:
     """How much each row counts in cross-validation.
 
-    A class with one group of rows cannot be judged without it. Such rows pass their weight to the rows of classes
+    A class with one group of rows cannot be predicted without it. Such rows pass their weight to the rows of classes
     with two groups, which leave just one behind and so stand in for them.
     """
     sizes = group_counts(examples.labels, examples.groups)[examples.labels]

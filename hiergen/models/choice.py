@@ -54,10 +54,8 @@ class Chooser:
         winner = int(losses.argmin())
         if self._may_blend:
             weights = blend(self._covariates, self._truth, row_weights)
-            if (
-                brier(softmax.log_softmax(_weighted(weights, self._covariates)), self._truth) @ row_weights
-                < losses[winner]
-            ):
+            blended = softmax.log_softmax(_weighted(weights, self._covariates))
+            if brier(blended, self._truth) @ row_weights < losses[winner]:
                 return Choice(winner, weights)
         return Choice(winner, np.eye(self._covariates.shape[1])[winner])
 
@@ -74,14 +72,14 @@ def blend(covariates: Array, truth: Array, row_weights: Array) -> Array:
     count = covariates.shape[1] - 1
     prior = softmax.Prior(
         mean=np.array([1 / count] * count + [0]),
-        spread=np.array([0.5 / count] * count + [0.3]),
+        precision=np.diag(np.array([0.5 / count] * count + [0.3]) ** -2),
         low=np.array([0.0] * count + [-1]),
         high=np.array([2.0] * count + [1]),
     )
-    weights = softmax.fit(covariates, truth, row_weights, prior)
+    weights = softmax.fit(covariates, truth, row_weights, prior).weights
     dropped = np.flatnonzero(weights[:-1] < min(_TOO_LIGHT, weights[:-1].max()))
     prior.mean[dropped] = prior.high[dropped] = 0
-    return softmax.fit(covariates, truth, row_weights, prior) if len(dropped) else weights
+    return softmax.fit(covariates, truth, row_weights, prior).weights if len(dropped) else weights
 
 
 def _weighted(weights: Array, covariates: Array) -> Array:

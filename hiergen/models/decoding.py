@@ -31,7 +31,7 @@ class CalibratedTree:
     """A tree whose every node but the root has a machine. Arrays have an entry for each of those nodes."""
 
     tree: Hierarchy
-    columns: Array  # which machine; in an ensemble's first tree, siblings' machines are neighbours
+    columns: Array  # which machine; in a member's first tree, siblings' machines are neighbours
     sizes: Array  # how many training rows
     weights: Array  # of the covariates; siblings have the same
 

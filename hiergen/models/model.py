@@ -1,13 +1,14 @@
 """The model file: a classifier, with all that it takes to get from a user's file to its features."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 
-from hiergen.arrays import Array, Matrix
-from hiergen.data import ReadOptions
+from hiergen.arrays import Array, Features
+from hiergen.data import Dataset, ReadOptions
 from hiergen.data.memory import as_dataset
 from hiergen.errors import InputError, in_python
 from hiergen.features import View
@@ -30,7 +31,7 @@ class Model:
     """Predicts from a DataFrame, records, a list of texts or a matrix, whichever is like its training rows."""
 
     reading: ReadOptions
-    features: View
+    views: dict[str, View]
     classifier: Blend | VotingTree | MultilabelClassifier
     taxonomy: Taxonomy | None = None  # the user's
     tree: Hierarchy | None = None  # the best single tree, for single-label data
@@ -62,13 +63,25 @@ class Model:
         with in_python():
             return self.classifier.probabilities(self.transform(rows), thread_count(n_jobs))
 
-    def transform(self, rows: Any) -> Matrix:
+    def transform(self, rows: Any) -> Features:
         """The features of these rows."""
         with in_python():
-            return self.features.transform(as_dataset(rows, self.reading, self.features.roles))
+            return self.features(as_dataset(rows, self.reading, self.roles))
+
+    def features(self, rows: Dataset) -> Features:
+        return self._by_view(lambda view: view.transform(rows))
+
+    @property
+    def roles(self) -> dict[str, str]:
+        """Of the columns of a table."""
+        return next(iter(self.views.values())).roles
+
+    def _by_view(self, value_of: Callable[[View], Any]) -> Any:
+        values = {name: value_of(view) for name, view in self.views.items()}
+        return values if len(values) > 1 else values.popitem()[1]
 
     def check_stored(self) -> None:
-        self.classifier.check(self.features.columns)
+        self.classifier.check(self._by_view(lambda view: view.columns))
         if not isinstance(self.classifier, MultilabelClassifier):
             assert self.tree
             require(self.tree.classes == self.classifier.classes and len(self.names) == len(self.tree.parents))

@@ -9,7 +9,7 @@ import numpy as np
 from hiergen.arrays import Array, Matrix
 from hiergen.errors import InputError
 from hiergen.models import calibration
-from hiergen.models.blend import Blend
+from hiergen.models.blend import Blend, Member
 from hiergen.models.decoding import CalibratedTree
 from hiergen.models.examples import Examples
 from hiergen.models.learners import Learner, Trained
@@ -30,22 +30,25 @@ class TreeTrainer:
         self._columns: dict[tuple[int, int], int] = {}  # by the classes of a node and of its child, as bit sets
         self._fits: dict[int, Trained] = {}
 
-    def ensemble(
+    def member(self, trees: Sequence[Hierarchy], weights: Sequence[float] = (1,), view: str = "") -> Member:
+        machines, calibrated = self._packed([self._calibrated(tree)[0] for tree in trees])
+        return Member(machines, calibrated, np.array(weights, np.float32), view)
+
+    def blend(
         self,
         trees: Sequence[Hierarchy],
         weights: Sequence[float] = (1,),
         size_weight: float = 0,
         beam: int | None = None,
     ) -> Blend:
-        machines, calibrated = self._packed([self._calibrated(tree)[0] for tree in trees])
         offsets = size_weight * np.log(np.bincount(self._labels))
-        return Blend(machines, calibrated, np.array(weights, np.float32), offsets.astype(np.float32), beam)
+        return Blend([self.member(trees, weights)], offsets.astype(np.float32), beam)
 
     def log_probabilities(self, trees: Sequence[Hierarchy], x: Matrix, beam: int | None = None) -> list[Array]:
         """For each tree, the (rows, classes) table of rows that it was not trained on."""
-        ensemble = self.ensemble(trees)
-        scores, count = in_chunks(ensemble.machines, x, self._threads), len(ensemble.classes)
-        return [log_softmax(own.descend(own.logits(scores), beam)[:, :count]) for own in ensemble.trees]
+        member = self.member(trees)
+        tables = in_chunks(lambda rows: np.stack([*member.log_probabilities(rows, beam)], axis=1), x, self._threads)
+        return [log_softmax(tables[:, place]) for place in range(len(trees))]
 
     def out_of_fold(self, flat: Hierarchy) -> Array:
         """The flat tree's (rows, classes) log-probabilities for the training rows, each as if left out."""

@@ -41,7 +41,8 @@ class VotingTree:
         for node in tree.inner_nodes:
             (rows, ends), pairs = membership.sides(node), pairs_of(len(tree.children[node]))
             batches = min(max(ceil(len(pairs) / BATCH), len(rows) // _ROWS_A_BATCH), len(pairs))
-            jobs += [(rows, ends, batch) for batch in np.array_split(pairs, batches)]
+            is_one_call = solver.is_libsvm and len(pairs) > len(rows) // _ROWS_A_BATCH
+            jobs += [(rows, ends, batch) for batch in np.array_split(pairs, 1 if is_one_call else batches)]
 
         def solve(job: tuple[Array, Array, Array]) -> tuple[Matrix, Array]:
             starts, support, coefficients, rho = solver.solve_pairs(*job)

@@ -15,7 +15,7 @@ Start = Literal["flat", "given", "flattened", "centroids", "confusion", "project
 GuidedOperator = Literal["join", "pair", "merge", "lift", "dissolve", "exchange", "regroup"]
 GeneticOperator = Literal["promotion", "grouping", "switching", "swap", "structural"]
 
-STARTS, GUIDED_OPERATORS = get_args(Start), get_args(GuidedOperator)
+GUIDED_OPERATORS = get_args(GuidedOperator)
 LEARNING, SEARCH = "Learning", "Search"
 
 _POSITIVE = Interval(gt=0, lt=inf)

@@ -34,7 +34,7 @@ _TITLES = {
 
 
 def evaluate(model: Model, rows: Dataset, costs: Costs | None, threads: int) -> Figures:
-    x, classifier = model.features.transform(rows), model.classifier
+    x, classifier = model.features(rows), model.classifier
     if isinstance(classifier, MultilabelClassifier):
         return evaluation.evaluate(classifier, x, rows.labels or [], costs or "unit", threads)
     if costs:
@@ -44,7 +44,7 @@ def evaluate(model: Model, rows: Dataset, costs: Costs | None, threads: int) -> 
     number = {name: place for place, name in enumerate([*unknown, *classifier.classes], -len(unknown))}
     truth = np.array([number[label] for label in labels])
     given = model.taxonomy.hierarchy(classifier.classes) if model.taxonomy else None
-    figures = metrics.figures(truth, classifier.predict(x, threads), copies([rows], model.features.roles)[0], given)
+    figures = metrics.figures(truth, classifier.predict(x, threads), copies([rows], model.roles)[0], given)
     return {"rows": len(rows), **figures, "unseen": int((truth < 0).sum()), "unknown_labels": unknown}
 
 

@@ -42,7 +42,7 @@ class Predictor:
         return copies | answers
 
     def _answers(self, rows: Dataset) -> Columns:
-        x, classifier = self.model.features.transform(rows), self.model.classifier
+        x, classifier = self.model.features(rows), self.model.classifier
         if isinstance(classifier, MultilabelClassifier):
             return self._multilabel(classifier, x)
         if not (self.top or self.explain or self.min_confidence):

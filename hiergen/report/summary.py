@@ -41,7 +41,7 @@ def show(folder: Path) -> None:
     console.print(
         f"Model: a blend of {parts}" if len(summary["model"]) > 1 else f"Model: {summary['model'][0]['tree']}"
     )
-    for comparison in verdict.judged(summary):
+    for comparison in verdict.comparisons(summary):
         console.print("", verdict.caption(comparison), _table(verdict.table(comparison)), sep="\n")
     console.print(f"\n{verdict.verdict(summary)}", style="bold")
     console.print(f"Report: {folder / 'report.html'}", soft_wrap=True)

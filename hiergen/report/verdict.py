@@ -17,7 +17,7 @@ _SIGNIFICANT = 0.05
 _MUCH_SHARED = 0.1
 
 
-def judged(summary: Summary) -> list[dict[str, Any]]:
+def comparisons(summary: Summary) -> list[dict[str, Any]]:
     """The comparisons that the run made, the most trustworthy first."""
     return [summary[rows] for rows in ("test", "valid") if rows in summary]
 
@@ -58,9 +58,9 @@ def table(comparison: dict[str, Any]) -> list[list[str]]:
 
 
 def verdict(summary: Summary) -> str:
-    if not (comparisons := judged(summary)):
+    if not (made := comparisons(summary)):
         return "No class has a second, different row to hold out, so nothing here says how good the model is."
-    return _against_flat(comparisons[0]) + _reservations(summary)
+    return _against_flat(made[0]) + _reservations(summary)
 
 
 def _reservations(summary: Summary) -> str:
@@ -70,6 +70,8 @@ def _reservations(summary: Summary) -> str:
     if max((shared := rows.get("shared", {})).values(), default=0) >= _MUCH_SHARED * rows["rows"]:
         part = max(shared, key=shared.get)
         text = f" But {shared[part]:,} of these {rows['rows']:,} rows are shared with the {part} rows."
+    if not summary.get("libsvm", {}).get("confirms", True):
+        text += " LibSVM's count for the best tree differs from the search's; the figures here are LibSVM's."
     if test and valid:
         (low, high), (forecast_low, forecast_high) = test["interval"]["model"], valid["interval"]["model"]
         if high < forecast_low or low > forecast_high:

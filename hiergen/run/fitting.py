@@ -44,5 +44,7 @@ def fit_multilabel(train: Dataset, settings: Settings, choices: dict[str, Any], 
         threads,
         grouping.groups,
     )
-    model = Model(replace(train.options, multilabel=True), candidates[chosen], classifier, taxonomy)
+    model = Model(
+        replace(train.options, multilabel=True), {candidates[chosen].recipe: candidates[chosen]}, classifier, taxonomy
+    )
     return Fitted(model, grouping.duplicates)

@@ -42,7 +42,7 @@ class Inputs:
             classifier = classifier.weighted(self.class_weights)
         features = self.features[view]
         names = name_nodes(tree, self.taxonomy, self.study.train[view], features.words)
-        return Model(self.reading, features, classifier, self.taxonomy, tree, names)
+        return Model(self.reading, {view: features}, classifier, self.taxonomy, tree, names)
 
 
 def read_datasets(

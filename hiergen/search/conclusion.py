@@ -37,6 +37,7 @@ def account(problem: Problem, finalists: list[Individual], result: FinalModels, 
         "learner": strategy.describe(problem.learner),
         "tree": {"origin": names[tree], "fitness": result.winner.fitness} | shape,
         "model": [{"tree": names[part], "weight": round(weight, 3)} for part, weight in result.blend.items()],
+        **result.notes,
     } | _comparisons(problem, result, threads)
     findings = audit.findings(problem, strategy, tree, result.on_valid, threads)
     return Outcome(problem.view, tree, result.classifiers["model"], summary, findings)

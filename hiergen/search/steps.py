@@ -78,7 +78,7 @@ def count_correct(study: Study, trees: Sequence[Hierarchy], threads: int, done: 
         return [round((score.fitness or 0) * len(valid)) for score in scores]
     trainer, counts = TreeTrainer(learner, train, threads), []
     for tree in trees:
-        counts.append(int((trainer.ensemble([tree]).predict(valid.x, threads) == valid.labels).sum()))
+        counts.append(int((trainer.blend([tree]).predict(valid.x, threads) == valid.labels).sum()))
         done()
     return counts
 

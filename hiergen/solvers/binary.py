@@ -30,12 +30,22 @@ class Solutions(NamedTuple):
 
 
 class BinarySolver:
-    """Solves any binary problem over the rows of `x`. Threads may share one."""
+    """Solves any binary problem over the rows of `x`. Threads may share one. A row's weight scales its C."""
 
-    def __init__(self, x: Matrix, options: SvmOptions, threads: int = 1, budget: int = KERNEL_BUDGET) -> None:
+    def __init__(
+        self,
+        x: Matrix,
+        options: SvmOptions,
+        threads: int = 1,
+        budget: int = KERNEL_BUDGET,
+        weights: Array | float = 1.0,
+        libsvm_itself: bool = False,
+    ) -> None:
         self.options, x = options, x.astype(np.double, copy=False)
-        can_share = not options.nu and 4 * x.shape[0] ** 2 <= budget
-        self._rows = SharedKernel(x, options, threads) if can_share else LibSvmRows(x, options, threads, budget)
+        self.is_libsvm = libsvm_itself or bool(options.nu) or 4 * x.shape[0] ** 2 > budget
+        self._rows = (
+            LibSvmRows(x, options, threads, budget) if self.is_libsvm else SharedKernel(x, options, threads, weights)
+        )
 
     def solve(self, positive: Array, negative: Array) -> Machine:
         """Both sides are row numbers in rising order, and neither is empty."""

@@ -8,6 +8,7 @@ import ctypes
 
 import numpy as np
 from libsvm import svm
+from numpy.ctypeslib import as_array
 from scipy import sparse
 
 from hiergen.arrays import Array, Matrix
@@ -35,29 +36,40 @@ class LibSvmRows:
     def solve(self, rows: Array, ends: Array, weights: Array, pairs: Array) -> tuple[Array, Array, Array, Array]:
         """See `BinarySolver.solve_pairs`."""
         sides = np.split(rows, ends[1:-1])
-        solutions = (self._solve(sides[pair[0]], sides[pair[1]], weights[pair]) for pair in pairs)
-        support, coefficients, rho = zip(*solutions, strict=True)
-        return np.cumsum([0, *map(len, support)]), np.concatenate(support), np.concatenate(coefficients), np.array(rho)
+        if 2 * len(pairs) == len(sides) * (len(sides) - 1):
+            return self._train(sides, weights)
+        solutions = (self._train([sides[side] for side in pair], weights[pair]) for pair in pairs)
+        _, support, coefficients, rho = zip(*solutions, strict=True)
+        starts = np.cumsum([0, *map(len, support)])
+        return starts, np.concatenate(support), np.concatenate(coefficients), np.concatenate(rho)
 
-    def _solve(self, positive: Array, negative: Array, weights: Array) -> tuple[Array, Array, float]:
-        rows, labels = np.concatenate((positive, negative)), np.repeat([0.0, 1.0], [len(positive), len(negative)])
+    def _train(self, sides: list[Array], weights: Array) -> tuple[Array, Array, Array, Array]:
+        """One call of `svm_train`, which solves every pair of the sides."""
+        sizes, count = list(map(len, sides)), len(sides)
+        rows, labels = np.concatenate(sides), np.repeat(np.arange(count, dtype=float), sizes)
         addresses, parameter = self._addresses[rows], self._parameter(weights)
         fields = _Problem(len(rows), labels.ctypes.data, addresses.ctypes.data)
         problem = svm.svm_problem.from_buffer(fields)
         if svm.libsvm.svm_check_parameter(problem, parameter):
-            raise InputError(
-                f"--svm: -n {self._options.nu} is infeasible for {len(positive)} rows against {len(negative)}"
-            )
+            raise InputError(f"--svm: -n {self._options.nu} is infeasible for {max(sizes)} rows against {min(sizes)}")
         model = svm.toPyModel(svm.libsvm.svm_train(problem, parameter))
         places = np.array(model.sv_indices[: model.l], int) - 1
-        return rows[places], np.array(model.sv_coef[0][: model.l]), model.rho[0]
+        table = np.array([as_array(model.sv_coef[line], (model.l,)) for line in range(count - 1)])
+        lines, vectors = np.nonzero(table)  # a support vector has a line for each side but its own
+        own = labels[places[vectors]].astype(int)
+        first, second = np.minimum(own, lines), np.maximum(own, lines + 1)
+        pair = first * (2 * count - first - 1) // 2 + second - first - 1
+        order, rho = np.lexsort((vectors, pair)), as_array(model.rho, (count * (count - 1) // 2,)).copy()
+        starts = np.searchsorted(pair[order], np.arange(len(rho) + 1))
+        return starts, rows[places[vectors[order]]], table[lines, vectors][order], rho
 
     def _parameter(self, weights: Array) -> svm.svm_parameter:
         options, kernel = self._options, self._options.kernel
         return svm.svm_parameter(
             f"-q -s {int(bool(options.nu))} -n {options.nu or 0} -c {options.cost} -e {options.tolerance}"
             f" -t {KINDS.index(self._kind)} -g {kernel.gamma} -d {kernel.degree} -r {kernel.coef0}"
-            f" -h {int(options.shrinking)} -m {options.cache_megabytes} -w0 {weights[0]} -w1 {weights[1]}"
+            f" -h {int(options.shrinking)} -m {options.cache_megabytes}"
+            + "".join(f" -w{side} {weight}" for side, weight in enumerate(weights) if weight != 1)
         )
 
 

@@ -22,13 +22,13 @@ class LinearSolver:
     The intercept is the weight of a constant feature as large as a typical row, so it suits any scale.
     """
 
-    def __init__(self, x: Matrix, cost: float) -> None:
+    def __init__(self, x: Matrix, cost: float, weights: Array | float = 1.0) -> None:
         x = sparse.csr_array(x, dtype=np.double)
         self.cost = float(cost)
         self.constant = float(np.sqrt(squared_norms(x).mean())) or 1.0
         self._x = sparse.hstack([x, np.full((x.shape[0], 1), self.constant)], format="csr")
         starts, columns = self._x.indptr.astype(np.uint64), self._x.indices.astype(np.uint32)
-        ridges = np.full(x.shape[0], 0.5 / self.cost)
+        ridges = np.full(x.shape[0], 0.5 / self.cost) / weights
         self._layout = SparseRows(starts, columns, self._x.data.astype(np.single), squared_norms(self._x), ridges)
 
     def solve(self, positive: Array, negative: Array) -> Machine:
@@ -48,4 +48,5 @@ class LinearSolver:
 
         x = self._x[rows]
         x.indices, x.indptr = sparse.safely_cast_index_arrays(x)
-        return LinearSVC(C=self.cost, dual=False, fit_intercept=False, random_state=0).fit(x, signs).coef_[0]
+        svc = LinearSVC(C=self.cost, dual=False, fit_intercept=False, random_state=0)
+        return svc.fit(x, signs, 0.5 / self.cost / self._layout.ridges[rows]).coef_[0]

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 from llvmlite.binding import add_symbol
-from numba import njit, types
+from numba import carray, njit, types
 from numba.extending import get_cython_function_address, intrinsic
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -23,13 +23,28 @@ def jit(**options: Any) -> Callable[[F], F]:
 
 
 compiled = jit(error_model="numpy")
-# For small functions that allocate nothing. Counting references to their arrays would take longer than their work.
-inlined = jit(error_model="numpy", forceinline=True, _nrt=False)
+inlined = jit(error_model="numpy", forceinline=True)
 
 
 @jit()
 def keep_alive(arrays: Any) -> None:
     """numba frees an array after its last mention, and an address held by C code is no mention."""
+
+
+def _as_pointer(typing: Any, address: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.inttoptr(arguments[0], context.get_value_type(types.voidptr))
+
+    return types.voidptr(address), emit
+
+
+_pointer: Any = intrinsic(_as_pointer)
+
+
+@inlined
+def borrowed(array: Any) -> Any:
+    """A view whose references are not counted, which in a tight loop takes longer than the work. See `keep_alive`."""
+    return carray(_pointer(array.ctypes.data), array.shape, array.dtype)
 
 
 def _lapack(name: str, arguments: int) -> Any:

@@ -14,7 +14,7 @@ from numba import literal_unroll
 from hiergen.arrays import Array, Matrix
 from hiergen.parallel import in_chunks
 from hiergen.solvers.kernels import Basis, KernelRows
-from hiergen.solvers.native import compiled, inlined
+from hiergen.solvers.native import borrowed, compiled, inlined, keep_alive
 from hiergen.solvers.picking import BARRED, ActiveSet, Variables, activate, curvature, extremes, pick, update_extremes
 from hiergen.solvers.svm_options import SvmOptions
 
@@ -25,15 +25,15 @@ _MOST_STEPS = 10_000_000
 class SharedKernel:
     """The kernel as LibSVM's solver holds it: in single precision, but for the diagonal."""
 
-    def __init__(self, x: Matrix, options: SvmOptions, threads: int) -> None:
-        self._options = options
+    def __init__(self, x: Matrix, options: SvmOptions, threads: int, weights: Array | float) -> None:
+        self._options, self._weights = options, np.ones(x.shape[0]) * weights
         self._gram = KernelRows.of(Basis(options.kernel, x).gram(threads, out=np.empty(x.shape[:1] * 2, np.float32)))
         self._diagonal = in_chunks(lambda rows: Basis(options.kernel, rows).gram(1).diagonal(), x, threads).copy()
 
     def solve(self, rows: Array, ends: Array, weights: Array, pairs: Array) -> tuple[Array, Array, Array, Array]:
         """See `BinarySolver.solve_pairs`. Posing small problems one by one would take longer than solving them."""
         options = self._options
-        costs = options.cost * weights
+        costs = np.repeat(options.cost * weights, np.diff(ends)) * self._weights[rows]
         return _solve_pairs(self._gram, self._diagonal, rows, ends, costs, pairs, options.tolerance, options.shrinking)
 
 
@@ -52,9 +52,8 @@ def _solve_pairs(
     support = []
     coefficients = []
     for pair, (first, second) in enumerate(pairs):
-        numbers = np.concatenate((rows[ends[first] : ends[first + 1]], rows[ends[second] : ends[second + 1]]))
-        bounds = np.full(len(numbers), -costs[second])
-        bounds[: ends[first + 1] - ends[first]] = costs[first]
+        these, those = slice(ends[first], ends[first + 1]), slice(ends[second], ends[second + 1])
+        numbers, bounds = np.concatenate((rows[these], rows[those])), np.concatenate((costs[these], -costs[those]))
         solution, rho[pair] = _solve(gram, _start(diagonal, numbers, bounds), tolerance, shrinking)
         for place in np.flatnonzero(solution):
             support.append(numbers[place])
@@ -100,22 +99,30 @@ def _start(diagonal: Array, numbers: Array, bounds: Array) -> Variables:
     )
 
 
-@inlined
+@compiled
 def _advance(rows: Variables, active_set: ActiveSet, gram: KernelRows, tolerance: float, most: int) -> int:
     """Take steps until the active rows are at their optimum, and say how many."""
+    b, r, a, g = borrowed, rows, active_set, gram
+    steps = _take_steps(
+        Variables(b(r[0]), b(r[1]), b(r[2]), b(r[3]), b(r[4]), b(r[5]), b(r[6]), b(r[7]), b(r[8])),
+        ActiveSet(a.active, b(a[1]), b(a[2]), b(a[3]), b(a[4]), b(a[5]), a.least_diagonal, b(a[7])),
+        KernelRows(b(g[0]), b(g[1]), b(g[2]), b(g[3])),
+        tolerance,
+        most,
+    )
+    keep_alive((rows, active_set, gram))
+    return steps
+
+
+@inlined
+def _take_steps(rows: Variables, active_set: ActiveSet, gram: KernelRows, tolerance: float, most: int) -> int:
     for steps in range(most):
         top, bottom = extremes(active_set)
         if not top - bottom >= tolerance:
             return steps
         first, second, slot, other = pick(rows, active_set, gram, top)
-        _step(
-            rows,
-            gram,
-            first,
-            second,
-            active_set.lines[slot, : active_set.active],
-            active_set.lines[other, : active_set.active],
-        )
+        lines, active = active_set.lines, active_set.active
+        _step(rows, gram, first, second, lines[slot, :active], lines[other, :active])
         update_extremes(rows, active_set)
     return most
 

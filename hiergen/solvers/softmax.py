@@ -1,4 +1,4 @@
-"""A softmax over a few weighted covariates. It calibrates each node, and it blends trees."""
+"""Logistic regression on a few covariates, by Newton's method. It calibrates every kind of node, and blends trees."""
 
 from typing import NamedTuple
 
@@ -8,36 +8,34 @@ from hiergen.arrays import Array
 from hiergen.solvers.native import jit
 
 _STEPS = 30
-_ENOUGH = 0.01  # a gain in log-likelihood, over all rows, that is not worth another step
 
 
 class Prior(NamedTuple):
-    """A normal belief about each covariate's weight, cut off at `low` and `high`. It decides where rows are few."""
+    """A normal belief about the covariates' weights, cut off at `low` and `high`. It decides where rows are few."""
 
     mean: Array
-    spread: Array
+    precision: Array
     low: Array
     high: Array
 
 
-@jit()
-def fit(covariates: Array, targets: Array, row_weights: Array, prior: Prior) -> Array:
-    """The most probable weights, by Newton's method. `covariates` is (rows, covariates, choices)."""
-    weights = prior.mean.copy()
-    loss, gradient, hessian = _objective(covariates, targets, row_weights, prior, weights)
-    for _ in range(_STEPS):
-        stuck = (weights <= prior.low) & (gradient > 0) | (weights >= prior.high) & (gradient < 0)
-        step = np.linalg.solve(hessian + np.diag(stuck * 1e12), gradient)
-        while step @ gradient > _ENOUGH:
-            trial = np.minimum(np.maximum(weights - step, prior.low), prior.high)
-            result = _objective(covariates, targets, row_weights, prior, trial)
-            if result[0] < loss:
-                weights, (loss, gradient, hessian) = trial, result
-                break
-            step /= 4
-        else:
-            break
-    return weights
+class Posterior(NamedTuple):
+    weights: Array  # the most probable
+    precision: Array
+    log_loss: float  # of the rows
+
+
+def fit(covariates: Array, targets: Array, row_weights: Array, prior: Prior) -> Posterior:
+    """A softmax. `covariates` is (rows, covariates, choices), and `targets` are the right choices."""
+    return _newton(covariates, targets, row_weights, prior, prior.mean, 0.01)
+
+
+def fit_binary(covariates: Array, targets: Array, mean: Array, precision: Array, start: Array) -> Posterior:
+    """A sigmoid. `covariates` is (rows, covariates), and `targets` are probabilities."""
+    unbounded = np.full(len(mean), np.inf)
+    return _newton(
+        covariates, targets, np.ones(len(targets)), Prior(mean, precision, -unbounded, unbounded), start, 1e-3
+    )
 
 
 def log_softmax(logits: Array) -> Array:
@@ -45,14 +43,62 @@ def log_softmax(logits: Array) -> Array:
     return logits - np.log(np.exp(logits).sum(axis=1, keepdims=True))
 
 
-@jit(fastmath=True)
+@jit()
+def _newton(x: Array, targets: Array, row_weights: Array, prior: Prior, start: Array, enough: float) -> Posterior:
+    """Stops when a step would gain less than `enough` log-likelihood, over all rows."""
+    weights = start.copy()
+    total, log_loss, gradient, hessian = _objective(x, targets, row_weights, prior, weights)
+    for _ in range(_STEPS):
+        stuck = (weights <= prior.low) & (gradient > 0) | (weights >= prior.high) & (gradient < 0)
+        step = np.linalg.solve(hessian + np.diag(stuck * 1e12), gradient)
+        while step @ gradient > enough:
+            trial = np.minimum(np.maximum(weights - step, prior.low), prior.high)
+            result = _objective(x, targets, row_weights, prior, trial)
+            if result[0] < total:
+                weights, (total, log_loss, gradient, hessian) = trial, result
+                break
+            step /= 4
+        else:
+            break
+    return Posterior(weights, hessian, log_loss)
+
+
+@jit()
 def _objective(
-    covariates: Array, targets: Array, row_weights: Array, prior: Prior, weights: Array
-) -> tuple[float, Array, Array]:
-    """The negative log-posterior, with its gradient and Hessian."""
-    gradient = (weights - prior.mean) / prior.spread**2
-    loss, hessian = gradient @ (weights - prior.mean) / 2, np.diag(prior.spread**-2.0)
-    odds, expected = np.empty(covariates.shape[2], np.float32), np.empty(len(weights))
+    x: Array, targets: Array, row_weights: Array, prior: Prior, weights: Array
+) -> tuple[float, float, Array, Array]:
+    """The negative log-posterior, the rows' part of it, its gradient and its Hessian."""
+    gradient, hessian = prior.precision @ (weights - prior.mean), prior.precision.copy()
+    penalty = gradient @ (weights - prior.mean) / 2
+    if x.ndim == 2:
+        loss = _add_sigmoid(x, targets, weights, gradient, hessian)
+    else:
+        loss = _add_softmax(x, targets, row_weights, weights, gradient, hessian)
+    return penalty + loss, loss, gradient, hessian
+
+
+@jit()
+def _add_sigmoid(covariates: Array, targets: Array, weights: Array, gradient: Array, hessian: Array) -> float:
+    loss = 0.0
+    for row, own in enumerate(covariates):
+        z = 0.0
+        for i in range(len(own)):
+            z += own[i] * weights[i]
+        small = np.exp(-abs(z))
+        p = (1 if z > 0 else small) / (1 + small)
+        loss += max(z, 0) - targets[row] * z + np.log(1 + small)
+        for i in range(len(own)):
+            gradient[i] += (p - targets[row]) * own[i]
+            for j in range(len(own)):
+                hessian[i, j] += p * (1 - p) * own[i] * own[j]
+    return loss
+
+
+@jit(fastmath=True)
+def _add_softmax(
+    covariates: Array, targets: Array, row_weights: Array, weights: Array, gradient: Array, hessian: Array
+) -> float:
+    loss, odds, expected = 0.0, np.empty(covariates.shape[2], np.float32), np.empty(len(weights))
     for row in np.flatnonzero(row_weights):
         own, weight = covariates[row], row_weights[row]
         odds[:] = 0
@@ -68,7 +114,7 @@ def _objective(
                     _mean(odds, own[covariate], own[other]) - expected[covariate] * expected[other]
                 )
                 hessian[other, covariate] = hessian[covariate, other]
-    return loss, gradient, hessian
+    return loss
 
 
 @jit(fastmath=True)

@@ -4,10 +4,12 @@ import re
 from dataclasses import replace
 from typing import Any
 
+from hiergen.storage.checks import validated
+from hiergen.storage.schema import BY_TAG
+
 # Any other name became its tag in lower case, with hyphens between its words.
 _TAGS = {
     "Features": "view",
-    "Ensemble": "blend",
     "LibSvm": "libsvm",
     "MultilabelClassifier": "multilabel",
     "ReadOptions": "reading",
@@ -26,8 +28,14 @@ def from_format_1(name: str, fields: dict[str, Any]) -> tuple[str, dict[str, Any
     match name:
         case "NodeMachines":
             return _machines(**fields)
+        case "Ensemble":
+            member: Any = validated(
+                BY_TAG["member"].kind, {key: fields.pop(key) for key in ("machines", "trees", "weights")}
+            )
+            return "blend", fields | {"members": [member]}
         case "Model":
             fields["reading"] = _reading(**fields)
+            fields["views"] = {view.recipe: view for view in [fields.pop("features")]}
         case "Study" if valid := fields["valid"]:  # its rows join the training rows, and share no group with them
             fields["valid"] = replace(valid, groups=valid.groups + len(fields["train"]))
     return _TAGS.get(name) or re.sub(r"(?<=[a-z])(?=[A-Z])", "-", name).lower(), fields

@@ -1,6 +1,7 @@
 from random import Random
 
 import numpy as np
+import pyarrow as pa
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -11,11 +12,15 @@ from scipy.stats import binomtest
 from sklearn.metrics import f1_score
 from sklearn.preprocessing import normalize
 
-from hiergen import Hierarchy
+from hiergen import Hierarchy, Model
+from hiergen.data import Dataset, ReadOptions
+from hiergen.features import fit_view
 from hiergen.models import calibration, metrics
+from hiergen.models.blend import Blend
 from hiergen.models.decoding import CalibratedTree
 from hiergen.models.examples import Examples
 from hiergen.models.learners import squared_hinge
+from hiergen.models.learners.libsvm import LibSvm
 from hiergen.models.learners.squared_hinge import SquaredHinge
 from hiergen.models.machines import WeightMatrix
 from hiergen.models.sampling import hold_out
@@ -23,8 +28,9 @@ from hiergen.models.training import TreeTrainer
 from hiergen.solvers import hinge, primal, softmax
 from hiergen.solvers.groups import Groups
 from hiergen.solvers.kernels import Kernel
+from hiergen.solvers.svm_options import SvmOptions
 from hiergen.tree.operators import random_tree
-from tests.planted import blobs, documents, names
+from tests.planted import blobs, documents, names, sentences
 
 RBF = SquaredHinge(Kernel("rbf", 0.1), 4.0)
 
@@ -70,13 +76,13 @@ def test_softmax_weights_match_a_general_optimiser():
     rng = np.random.default_rng(0)
     covariates, weights = rng.normal(size=(300, 3, 5)).astype(np.float32), rng.random(300)
     targets = (2 * covariates[:, 0] - covariates[:, 1] + rng.gumbel(size=(300, 5))).argmax(axis=1)
-    prior = softmax.Prior(np.ones(3), np.full(3, 2.0), np.zeros(3), np.full(3, 9.0))
+    prior = softmax.Prior(np.ones(3), np.eye(3) / 4, np.zeros(3), np.full(3, 9.0))
 
     def loss(w):
         return -weights @ log_softmax(w @ covariates, axis=1)[np.arange(300), targets] + ((w - 1) ** 2).sum() / 8
 
     expected = minimize(loss, np.ones(3), bounds=[(0, 9)] * 3).x
-    assert softmax.fit(covariates, targets, weights, prior) == pytest.approx(expected, abs=0.02)
+    assert softmax.fit(covariates, targets, weights, prior).weights == pytest.approx(expected, abs=0.02)
 
 
 @given(st.integers(2, 20), st.integers(0, 999))
@@ -102,10 +108,10 @@ def test_best_first_search_finds_the_most_probable_class(seed):
     x, y = documents(seed=seed)
     x = (x / 4).astype(np.float32)
     trainer = TreeTrainer(SquaredHinge(Kernel(), 1.0), Examples(x[:80], np.arange(80) % 12), 1)
-    trainer.ensemble([random_tree(names(12), Random(seed + 1))])
-    ensemble = trainer.ensemble([random_tree(names(12), Random(seed))])
-    probabilities = ensemble.probabilities(x)
-    assert probabilities[np.arange(len(y)), ensemble.predict(x)] == pytest.approx(probabilities.max(axis=1))
+    trainer.blend([random_tree(names(12), Random(seed + 1))])
+    blend = trainer.blend([random_tree(names(12), Random(seed))])
+    probabilities = blend.probabilities(x)
+    assert probabilities[np.arange(len(y)), blend.predict(x)] == pytest.approx(probabilities.max(axis=1))
 
 
 @pytest.mark.parametrize("rows_a_class", [6, 60])
@@ -143,7 +149,7 @@ def test_probabilities_are_calibrated():
     x, y = blobs(rows=4000, noise=1.3)
     tree = Hierarchy.parse("(0 1) (2 3) (4 5) (6 7)")
     probabilities = (
-        TreeTrainer(RBF, Examples(x[:800], y[:800]), 2).ensemble([tree]).probabilities(x[800:].astype(np.float32))
+        TreeTrainer(RBF, Examples(x[:800], y[:800]), 2).blend([tree]).probabilities(x[800:].astype(np.float32))
     )
     assert probabilities.sum(axis=1) == pytest.approx(1)
     assert probabilities.max(axis=1).mean() == pytest.approx(np.mean(probabilities.argmax(axis=1) == y[800:]), abs=0.04)
@@ -185,8 +191,8 @@ def test_class_size_does_not_mark_a_left_out_rows_class():
 def test_large_raw_values_keep_their_distances(convert):
     x, y = blobs(4, 120, noise=0.2)
     x = convert(np.vstack([x, x + 1e-3]) + 5e5)
-    ensemble = TreeTrainer(RBF, Examples(x, np.tile(y, 2)), 1).ensemble([Hierarchy.flat(names(4))])
-    assert np.mean(ensemble.predict(x) == np.tile(y, 2)) > 0.95
+    blend = TreeTrainer(RBF, Examples(x, np.tile(y, 2)), 1).blend([Hierarchy.flat(names(4))])
+    assert np.mean(blend.predict(x) == np.tile(y, 2)) > 0.95
 
 
 def test_a_kernel_matrix_that_is_not_finite_ends_in_an_error():
@@ -200,11 +206,11 @@ def test_every_size_of_problem_learns(monkeypatch, limit, kernel):
     monkeypatch.setattr(squared_hinge, "GRAM_ROWS", limit)
     x, y = documents(rows=1500, length=30)
     x = (x / 30**0.5).astype(np.float32)
-    ensemble = TreeTrainer(SquaredHinge(Kernel(kernel, 0.3), 1.0), Examples(x[:1200], y[:1200]), 2).ensemble(
+    blend = TreeTrainer(SquaredHinge(Kernel(kernel, 0.3), 1.0), Examples(x[:1200], y[:1200]), 2).blend(
         [Hierarchy.flat(names(12))]
     )
-    assert isinstance(ensemble.machines, WeightMatrix) == (kernel == "linear")
-    assert np.mean(ensemble.predict(x[1200:]) == y[1200:]) > 0.9
+    assert isinstance(blend.members[0].machines, WeightMatrix) == (kernel == "linear")
+    assert np.mean(blend.predict(x[1200:]) == y[1200:]) > 0.9
 
 
 @given(st.lists(st.integers(0, 9), min_size=2, max_size=60), st.integers(0, 99))
@@ -222,3 +228,28 @@ def test_metrics_against_libraries_and_by_hand():
     duel = metrics.mcnemar(first == truth, second == truth, np.arange(200))
     assert duel["p"] == pytest.approx(binomtest(duel["wins"], duel["wins"] + duel["losses"]).pvalue)
     assert metrics.hierarchical_f1(np.array([0, 2]), np.array([1, 2]), Hierarchy.parse("(a b) c")) == 2 / 3
+
+
+def test_members_with_views_and_learners_of_their_own_blend(tmp_path):
+    """Each view tells only half of a class, so that neither member alone can pass a half."""
+    rng, y = np.random.default_rng(0), np.arange(400) % 4
+    table = pa.table({"text": sentences(y // 2, telling=0.6), "size": y % 2 + rng.normal(0, 0.1, 400)})
+    rows = {
+        name: Dataset(table, options=ReadOptions(ignore=(other,), columns=("text", "size")))
+        for name, other in (("words", "size"), ("standard", "text"))
+    }
+    views = {name: fit_view(own, name) for name, own in rows.items()}
+    learners = {"words": SquaredHinge(Kernel("linear"), 1.0), "standard": LibSvm(SvmOptions(Kernel("rbf")))}
+    members = [
+        TreeTrainer(learners[name], Examples(view.transform(rows[name])[:300], y[:300]), 1).member(
+            [Hierarchy.flat(names(4))], view=name
+        )
+        for name, view in views.items()
+    ]
+    tree, accuracies = Hierarchy.flat(names(4)), []
+    for chosen in (members[:1], members[1:], members):
+        blend = Blend(chosen, np.zeros(4, np.float32))
+        Model(rows["words"].options, views, blend, None, tree, (*names(4), "all")).save(tmp_path / "model")
+        predicted = Model.load(tmp_path / "model").predict(table.to_pandas())
+        accuracies.append(np.mean(predicted[300:] == np.array(names(4))[y[300:]]))
+    assert max(accuracies[:2]) < 0.7 < 0.95 < accuracies[2]

@@ -131,3 +131,13 @@ def test_partial_fit_equals_fit(sample):
 def test_mistakes_are_named(model, message):
     with pytest.raises(InputError, match=message):
         model.fit(CORNERS, [["a"], ["a", "b"]] * 15)
+
+
+@pytest.mark.parametrize("kind", [HSVM, BSVM])
+@pytest.mark.parametrize("kernel", ["linear", "rbf"])
+def test_heavy_rows_outweigh_rows_that_contradict_them(kind, kernel):
+    x = np.random.default_rng(0).normal(size=(300, 2))
+    truth, is_heavy = np.where(x[:, 0] > 0, "a", "b"), np.arange(300) % 3 == 0
+    y = np.where(is_heavy, truth, np.where(truth == "a", "b", "a"))
+    plain, weighted = (kind(kernel=kernel, C=1).fit(x, y, own) for own in (None, np.where(is_heavy, 10, 1)))
+    assert plain.score(x, truth) < 0.3 < 0.8 < weighted.score(x, truth)

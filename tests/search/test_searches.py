@@ -1,12 +1,16 @@
 from dataclasses import replace
+from unittest.mock import patch
 
+import libsvm.svm
 import numpy as np
 import pytest
 
 from hiergen import Hierarchy
 from hiergen.errors import InputError
 from hiergen.options.settings import STARTS, Settings
+from hiergen.report.verdict import verdict
 from hiergen.run.coordinator import evolve
+from hiergen.search.conclusion import conclude
 from hiergen.search.evolution.base import Evolution
 from hiergen.search.evolution.clustering import centred_cosines, regroupings
 from hiergen.search.steps import evaluator_of, prepare
@@ -147,7 +151,7 @@ def test_regrouping_takes_from_the_taxonomy_what_the_data_cannot_tell():
 def test_a_regrouped_taxonomy_founds_a_line_of_its_own():
     trials, evolution = asked(study(documents(rows=300), SCRAMBLED, operators=("regroup",), start=("given",)))
     assert {trial.origin for trial in trials} == {"given", "regroup"}
-    assert {line.founder.origin for line in evolution.lines} == {"given", "regroup"}
+    assert {lineage.founder.origin for lineage in evolution.lineages} == {"given", "regroup"}
 
 
 def test_the_search_never_sees_held_out_or_test_rows():
@@ -187,10 +191,24 @@ def test_edits_that_gain_no_more_than_noise_are_not_kept():
         study((rng.normal(size=(800, 10)), rng.integers(12, size=800)), SCRAMBLED, start=("given",))
     )
     assert sum(trial.edit is not None for trial in trials) > 50
-    assert [line.leader.tree for line in evolution.lines] == [line.founder.tree for line in evolution.lines]
+    assert [lineage.leader.tree for lineage in evolution.lineages] == [
+        lineage.founder.tree for lineage in evolution.lineages
+    ]
 
 
 def test_the_blend_beats_the_best_single_tree():
     outcome, _ = evolve(study(documents(40, 2400, words=2000, telling=0.15), generations=0))
     assert len(outcome.summary["model"]) > 1
     assert outcome.summary["test"]["accuracy"]["model"] > outcome.summary["test"]["accuracy"]["evolved"]
+
+
+def test_libsvm_itself_confirms_the_count_of_the_papers_winner():
+    problem = prepare(study(blobs(rows=300), preset="paper", population=4, generations=0), 1)
+    evolution = problem.start()
+    evolution.tell(round := evolution.ask(), evaluator_of(problem, 1).score(round.trials))
+    winner = evolution.finalists[0]
+    with patch("hiergen.solvers.libsvm.svm.toPyModel", wraps=libsvm.svm.toPyModel) as trained:
+        summary = conclude(problem, [winner], 1).summary
+    assert trained.call_count >= len(winner.tree.inner_nodes)
+    assert summary["libsvm"] == {"correct": int(np.rint(winner.fitness * len(problem.valid))), "confirms": True}
+    assert "LibSVM's count" in verdict(conclude(problem, [replace(winner, fitness=0.01)], 1).summary)

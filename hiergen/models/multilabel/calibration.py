@@ -9,7 +9,7 @@ import numpy as np
 from hiergen.arrays import Array
 from hiergen.models.multilabel.forest import Forest
 from hiergen.models.multilabel.svm import HeldOut
-from hiergen.solvers.native import jit
+from hiergen.solvers.softmax import fit_binary
 from hiergen.storage.schema import stored
 
 _TYPICAL = np.array([3.0, 0.0, 0.0])  # a row on an SVM's margin is right 19 times in 20
@@ -59,7 +59,7 @@ def platt_slopes(forest: Forest, held_out: list[HeldOut]) -> Calibrated:
     for node, (terms, is_on) in problems.items():
         targets = np.where(is_on, 1 - 1 / (is_on.sum() + 2), 1 / (len(is_on) - is_on.sum() + 2))
         slope, vague = _TYPICAL[:1], np.array([[1e-6]])
-        coefficients[node, :1], _, node_loss = _logistic(terms[:, :1].copy(), targets, slope, vague, slope)
+        coefficients[node, :1], _, node_loss = fit_binary(terms[:, :1].copy(), targets, slope, vague, slope)
         loss += node_loss
     return Calibrated(NodeCalibration(coefficients), loss)
 
@@ -75,11 +75,13 @@ def pooled_platt(forest: Forest, held_out: list[HeldOut]) -> Calibrated:
     nodes, mean, spread = list(problems), _TYPICAL, 4 * np.eye(3)
     for _ in range(_POOLING_ROUNDS):
         precision = np.linalg.inv(spread)
-        fits = [_logistic(*problems[node], mean, precision, coefficients[node]) for node in nodes]
-        found, covariances, losses = map(np.array, zip(*fits, strict=True))
+        fits = [fit_binary(*problems[node], mean, precision, coefficients[node]) for node in nodes]
+        found, precisions, losses = map(np.array, zip(*fits, strict=True))
         coefficients[nodes] = found
         mean = (found.sum(axis=0) + _TYPICAL) / (len(nodes) + 1)  # one imagined node steadies a tiny forest
-        spread = ((found - mean).T @ (found - mean) + covariances.sum(axis=0) + np.eye(3)) / (len(nodes) + 1)
+        spread = ((found - mean).T @ (found - mean) + np.linalg.inv(precisions).sum(axis=0) + np.eye(3)) / (
+            len(nodes) + 1
+        )
     return Calibrated(NodeCalibration(coefficients), float(losses.sum()))
 
 
@@ -99,41 +101,3 @@ def _nodes(forest: Forest, held_out: list[HeldOut]) -> Iterator[tuple[int, Array
     for family, (margins, labels) in zip(forest.families, held_out, strict=True):
         terms = np.stack([margins.T, best_sibling(margins).T, np.ones_like(margins.T)], axis=-1)
         yield from zip(family.children, terms, labels.T, strict=True)
-
-
-@jit()
-def _logistic(terms: Array, targets: Array, mean: Array, precision: Array, start: Array) -> tuple[Array, Array, float]:
-    """The most probable coefficients under a normal prior, by Newton's method; their covariance; the loss."""
-    best, lowest, step = start.copy(), np.inf, np.zeros_like(start)
-    for _ in range(100):
-        trial = best - step
-        loss, gradient, hessian = _log_loss(terms, targets, trial)
-        prior_gradient = precision @ (trial - mean)
-        objective = loss + prior_gradient @ (trial - mean) / 2
-        if objective > lowest:
-            step = step / 2
-            continue
-        best, lowest, covariance = trial, objective, np.linalg.inv(hessian + precision)
-        step = covariance @ (gradient + prior_gradient)
-        if step @ (gradient + prior_gradient) < 1e-3:
-            break
-    return best, covariance, loss
-
-
-@jit()
-def _log_loss(terms: Array, targets: Array, coefficients: Array) -> tuple[float, Array, Array]:
-    """With its gradient and its Hessian."""
-    size = len(coefficients)
-    loss, gradient, hessian = 0.0, np.zeros(size), np.zeros((size, size))
-    for row in range(len(terms)):
-        z = 0.0
-        for i in range(size):
-            z += terms[row, i] * coefficients[i]
-        small = np.exp(-abs(z))
-        p = (1 if z > 0 else small) / (1 + small)
-        loss += max(z, 0) - targets[row] * z + np.log(1 + small)
-        for i in range(size):
-            gradient[i] += (p - targets[row]) * terms[row, i]
-            for j in range(size):
-                hessian[i, j] += p * (1 - p) * terms[row, i] * terms[row, j]
-    return loss, gradient, hessian

@@ -39,7 +39,11 @@ class NodeSvms:
         self.forest, self.kernel, self.threads = forest, svm.kernel, threads
         self.x, self.labels, self.groups = examples.x, examples.labels, examples.groups
         libsvm = svm.kernel.kind != "linear" or bool(svm.nu) or (libsvm and len(examples) <= KERNEL_ROWS)
-        self._solver = BinarySolver(self.x, svm, threads) if libsvm else LinearSolver(self.x, svm.cost)
+        self._solver = (
+            BinarySolver(self.x, svm, threads, weights=examples.weights)
+            if libsvm
+            else LinearSolver(self.x, svm.cost, examples.weights)
+        )
         self._rows = {family.parent: family.rows(self.labels) for family in forest.families}
 
     def fit(self) -> list[Machine]:

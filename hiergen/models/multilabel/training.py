@@ -21,8 +21,9 @@ from hiergen.models.multilabel.decoders import best_threshold
 from hiergen.models.multilabel.forest import Forest
 from hiergen.models.multilabel.hrls import OnlineRls, final_weights
 from hiergen.models.multilabel.losses import Costs, node_costs
-from hiergen.models.multilabel.selection import choose, first_guess
 from hiergen.models.multilabel.svm import HeldOut, NodeSvms, train_svms, train_svms_in_parts
+from hiergen.models.multilabel.tuning import choose
+from hiergen.models.tuning import Point
 from hiergen.solvers.kernels import squared_norms
 from hiergen.solvers.least_squares import Space
 from hiergen.solvers.svm_options import SvmOptions
@@ -90,6 +91,7 @@ def train_encoded(
     options: Options,
     threads: int = 1,
     groups: Array | None = None,
+    weights: Array | None = None,
 ) -> tuple[int, MultilabelClassifier]:
     if not labels.any():
         raise InputError("no training row has a label")
@@ -97,34 +99,21 @@ def train_encoded(
     if options.method == "bsvm":
         _decoding_costs(forest, options)  # so that a bad cost is refused before the work
     tried = candidates + _directions(candidates[0], options)
-    chosen, svm = choose_settings(forest, tried, labels, options, threads, groups)
-    learn = _train_rls if options.method == "hrls" else _train_svms
-    classifier = learn(forest, Examples(tried[chosen], labels, groups), svm, options, threads)
+    views = [Examples(x, labels, groups, weights) for x in tried]
+    chosen, svm = choose_settings(forest, views, options, threads)
+    classifier = (_train_rls if options.method == "hrls" else _train_svms)(forest, views[chosen], svm, options, threads)
     if chosen < len(candidates):
         return chosen, classifier
     return 0, replace(classifier, unit_rows=True, description=f"{classifier.description}, on rows of length 1")
 
 
-def choose_settings(
-    forest: Forest,
-    candidates: Sequence[Matrix],
-    labels: Array,
-    options: Options,
-    threads: int,
-    groups: Array | None = None,
-) -> tuple[int, SvmOptions]:
+def choose_settings(forest: Forest, views: list[Examples], options: Options, threads: int) -> tuple[int, SvmOptions]:
     if options.svm:
         return 0, options.svm
-    starts = [
-        first_guess(place, x, kernel)._replace(**options.given)
-        for place, x in enumerate(candidates)
-        for kernel in ([options.kernel] if options.kernel else _affordable_kernels(forest, x, labels, options))
-    ]
-    free = [axis for axis in ("gamma", "cost") if axis not in options.given]
+    kernels = [[options.kernel] if options.kernel else _affordable_kernels(forest, own, options) for own in views]
+    starts = [Point(view, kernel) for view, own in enumerate(kernels) for kernel in own]
     loss = partial(_online_mistakes if options.method == "hrls" else _held_out_loss, options, threads)
-    groups = np.arange(len(labels)) if groups is None else groups
-    choice = choose(forest, candidates, labels, groups, starts, free, loss, options.seed)
-    return choice.candidate, choice.svm
+    return choose(forest, views, starts, options.given, loss, options.seed)
 
 
 def rls_classifier(learner: OnlineRls, threads: int = 1) -> MultilabelClassifier:
@@ -162,10 +151,7 @@ def _train_rls(
     x, labels = examples.x, examples.labels
     learner = OnlineRls(forest, x.shape[1], Space(svm.kernel, svm.cost), options.selective)
     if svm.kernel.kind == "linear" and not options.selective and learner.memory(labels) > learner.budget:
-        machines, calibration = (
-            final_weights(forest, x, labels, svm.cost, threads),
-            uncalibrated(labels.max(axis=0)),
-        )
+        machines, calibration = final_weights(forest, x, labels, svm.cost, threads), uncalibrated(labels.max(axis=0))
         return MultilabelClassifier(forest.taxonomy, machines, calibration, None, _describe("H-RLS", svm))
     learner.learn(x, labels, threads)
     return rls_classifier(learner, threads)
@@ -178,7 +164,8 @@ def _directions(x: Matrix, options: Options) -> list[Matrix]:
     return [unit_rows(x)] if lengths_differ and not (options.svm or options.given) else []
 
 
-def _affordable_kernels(forest: Forest, x: Matrix, labels: Array, options: Options) -> list[str]:
+def _affordable_kernels(forest: Forest, examples: Examples, options: Options) -> list[str]:
+    x, labels = examples.x, examples.labels
     if options.method == "hrls":
         learner = OnlineRls(forest, x.shape[1], Space(SvmOptions().kernel), form="dual")
         is_too_large = learner.memory(labels) > learner.budget
@@ -200,9 +187,8 @@ def _online_mistakes(options: Options, threads: int, forest: Forest, examples: E
     x, labels, firsts = examples.x, examples.labels, np.unique(examples.groups, return_index=True)[1]
     learner = OnlineRls(forest, x.shape[1], Space(svm.kernel, svm.cost), budget=math.inf)
     is_wrong = (learner.predict_then_learn(x, labels, threads) > 0) != labels
-    return (is_wrong & forest.of_parent(labels))[
-        np.sort(firsts)[len(firsts) // 2 :]
-    ].sum()  # the start says little of the end
+    later = np.sort(firsts)[len(firsts) // 2 :]  # the start says little of the end
+    return (is_wrong & forest.of_parent(labels))[later].sum()
 
 
 def _calibrate(forest: Forest, held_out: list[HeldOut], options: Options) -> Calibrated:

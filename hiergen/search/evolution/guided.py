@@ -1,6 +1,6 @@
 """The default search: edits aimed at pairs of classes that get confused, kept only if they beat the noise.
 
-One edit to a tree of a thousand classes gains little, so all the edits that accepted their place in one
+One edit to a tree of a thousand classes gains little, so all the edits that were accepted in one
 generation are combined in the next.
 """
 
@@ -23,7 +23,7 @@ from hiergen.tree.hierarchy import Hierarchy
 GENERATIONS = 10
 
 STANDARD_ERRORS = 1.5  # by which an edit must beat the tree that it changes
-_PATIENCE = 2  # generations without such an edit, after which a line of descent ends
+_PATIENCE = 2  # generations without such an edit, after which a lineage ends
 _DRAWS = 20  # for each new tree wanted
 _HAA_GAIN = 0.001
 
@@ -41,7 +41,7 @@ _OPERATORS: dict[str, Callable[[list[int], list[int], Random], Edit]] = {
 @stored("lineage")
 @dataclass
 class Lineage:
-    """A line of descent from one seed."""
+    """The descendants of one seed."""
 
     founder: Individual
     leader: Individual
@@ -54,37 +54,37 @@ class Lineage:
         return f"evolved from {self.founder.origin}"
 
 
-@stored("guided")
+@stored("guided", lines="lineages")
 @dataclass(kw_only=True)
 class Guided(Evolution):
     confusion: Matrix  # how much each class is mistaken for each other
     offspring: int  # new trees in each generation
-    effort: int = 10**9  # the most new trees of a line, times the children of its widest node
+    effort: int = 10**9  # the most new trees of a lineage, times the children of its widest node
     likeness: Array | None = None  # cosines between classes, until a taxonomy has been regrouped by them
     widest: int = 2  # the most children that a regrouped node may have
-    lines: list[Lineage] = field(default_factory=list)
+    lineages: list[Lineage] = field(default_factory=list)
     successes: dict[str, list[int]] = field(default_factory=dict)  # of each operator, and its tries
 
     @property
     def finalists(self) -> list[Individual]:
-        return [line.leader for line in self.lines]
+        return [lineage.leader for lineage in self.lineages]
 
     def _breed(self, rng: Random) -> Iterator[Trial]:
-        living = [(rank, line) for rank, line in enumerate(self.lines) if line.failures < _PATIENCE]
-        for rank, line in living:
-            yield from self._regroupings(line, rank)
-            if line.accepted:
-                yield from self._combinations(line, rank)
+        living = [(rank, lineage) for rank, lineage in enumerate(self.lineages) if lineage.failures < _PATIENCE]
+        for rank, lineage in living:
+            yield from self._regroupings(lineage, rank)
+            if lineage.accepted:
+                yield from self._combinations(lineage, rank)
             else:
-                count = min(self.offspring // len(self.lines), self.effort // line.base.degree)
-                yield from islice(self._unseen(self._edits(line, rank, rng)), max(count, 1))
+                count = min(self.offspring // len(self.lineages), self.effort // lineage.base.degree)
+                yield from islice(self._unseen(self._edits(lineage, rank, rng)), max(count, 1))
 
-    def _regroupings(self, line: Lineage, rank: int) -> Iterator[Trial]:
-        if self.likeness is not None and line.founder.origin in TAXONOMIES and "regroup" in self._operators:
-            for tree in regroupings(line.leader.tree, self.likeness, self.widest):
+    def _regroupings(self, lineage: Lineage, rank: int) -> Iterator[Trial]:
+        if self.likeness is not None and lineage.founder.origin in TAXONOMIES and "regroup" in self._operators:
+            for tree in regroupings(lineage.leader.tree, self.likeness, self.widest):
                 yield Trial(self.limits.enforce(tree), "regroup", (rank,))
 
-    def _edits(self, line: Lineage, rank: int, rng: Random) -> Iterator[Trial]:
+    def _edits(self, lineage: Lineage, rank: int, rng: Random) -> Iterator[Trial]:
         pairs, drawn = self.confusion.tocoo(), set()
         names = [name for name in self._operators if name in _OPERATORS]
         if not (pairs.nnz and names):
@@ -93,11 +93,11 @@ class Guided(Evolution):
         operators = rng.choices(names, [self._rate(name) for name in names], k=count)
         mistakes = rng.choices(range(pairs.nnz), cum_weights=list(accumulate(pairs.data.tolist())), k=count)
         for name, mistake in zip(operators, mistakes, strict=True):
-            paths = _paths(line.base, int(pairs.row[mistake]), int(pairs.col[mistake]))
+            paths = _paths(lineage.base, int(pairs.row[mistake]), int(pairs.col[mistake]))
             if (edit := _OPERATORS[name](*paths, rng)) not in drawn:
                 drawn.add(edit)
-                if self.limits.allows(tree := apply(line.base, [edit])):
-                    yield Trial(tree, name, (rank,), line.base, edit)
+                if self.limits.allows(tree := apply(lineage.base, [edit])):
+                    yield Trial(tree, name, (rank,), lineage.base, edit)
 
     @property
     def _operators(self) -> tuple[str, ...]:
@@ -107,25 +107,25 @@ class Guided(Evolution):
         accepted, tried = self.successes.get(operator, (0, 0)) if self.settings.adaptive else (0, 0)
         return (accepted + 1) / (tried + 10)
 
-    def _combinations(self, line: Lineage, rank: int) -> Iterator[Trial]:
+    def _combinations(self, lineage: Lineage, rank: int) -> Iterator[Trial]:
         edits: list[Edit] = []
-        for edit in line.accepted:
-            if self.limits.allows(apply(line.base, [*edits, edit])):
+        for edit in lineage.accepted:
+            if self.limits.allows(apply(lineage.base, [*edits, edit])):
                 edits.append(edit)
         for quarters in (4, 3, 2, 1):
-            yield Trial(apply(line.base, edits[: max(len(edits) * quarters // 4, 2)]), "combine", (rank,))
+            yield Trial(apply(lineage.base, edits[: max(len(edits) * quarters // 4, 2)]), "combine", (rank,))
 
     def _select(self, results: list[tuple[Trial, Score]]) -> dict[str, Any]:
         edited = [(trial, score) for trial, score in results if trial.origin != "regroup"]
-        for rank, line in enumerate(self.lines):
-            self._advance(line, [(trial, score) for trial, score in edited if trial.parents == (rank,)])
+        for rank, lineage in enumerate(self.lineages):
+            self._advance(lineage, [(trial, score) for trial, score in edited if trial.parents == (rank,)])
         if self.generation:
             self.likeness = None
         newcomers = [
             individual for individual in individuals(results) if individual.origin == "regroup" or not self.generation
         ]
-        self.lines += [Lineage(founder, founder, founder.tree) for founder in self._founders(newcomers)]
-        self.lines.sort(key=lambda line: -line.leader.fitness)
+        self.lineages += [Lineage(founder, founder, founder.tree) for founder in self._founders(newcomers)]
+        self.lineages.sort(key=lambda lineage: -lineage.leader.fitness)
         self.population = self.finalists
         return {} if self.generation else {"seeds": {seed.origin: seed.fitness for seed in individuals(results)}}
 
@@ -137,23 +137,23 @@ class Guided(Evolution):
             best.setdefault("clustering" if seed.origin in CLUSTERINGS else seed.origin, seed)
         return list(best.values())
 
-    def _advance(self, line: Lineage, results: list[tuple[Trial, Score]]) -> None:
-        kept = [(trial, score) for trial, score in results if self._is_accepted(line, trial, score)]
+    def _advance(self, lineage: Lineage, results: list[tuple[Trial, Score]]) -> None:
+        kept = [(trial, score) for trial, score in results if self._is_accepted(lineage, trial, score)]
         kept.sort(key=lambda result: -(result[1].fitness or 0))
-        line.failures = 0 if kept or line.accepted else line.failures + 1
-        line.accepted = [trial.edit for trial, _ in kept if trial.edit] if len(kept) > 1 else []
-        line.leader = replace(ranked([line.leader, *individuals(kept)])[0], origin=line.name)
-        if not line.accepted:
-            line.base = line.leader.tree
+        lineage.failures = 0 if kept or lineage.accepted else lineage.failures + 1
+        lineage.accepted = [trial.edit for trial, _ in kept if trial.edit] if len(kept) > 1 else []
+        lineage.leader = replace(ranked([lineage.leader, *individuals(kept)])[0], origin=lineage.name)
+        if not lineage.accepted:
+            lineage.base = lineage.leader.tree
 
-    def _is_accepted(self, line: Lineage, trial: Trial, score: Score) -> bool:
-        is_accepted = (score.fitness or 0) - line.leader.fitness > STANDARD_ERRORS * score.noise
+    def _is_accepted(self, lineage: Lineage, trial: Trial, score: Score) -> bool:
+        is_accepted = (score.fitness or 0) - lineage.leader.fitness > STANDARD_ERRORS * score.noise
         accepted, tried = self.successes.get(trial.origin, (0, 0))
         self.successes[trial.origin] = [accepted + is_accepted, tried + 1]
         return is_accepted
 
 
-@stored("greedy")
+@stored("greedy", lines="lineages")
 @dataclass(kw_only=True)
 class Greedy(Guided):
     """In the style of Tang, Zhang and Liu's HAA: one tree, its best edit each round, while that gains enough."""
@@ -161,10 +161,10 @@ class Greedy(Guided):
     def _founders(self, seeds: list[Individual]) -> list[Individual]:
         return ranked(seeds)[:1]
 
-    def _advance(self, line: Lineage, results: list[tuple[Trial, Score]]) -> None:
-        best = ranked([line.leader, *individuals(results)])[0]
-        self.is_settled = best.fitness - line.leader.fitness < _HAA_GAIN
-        line.leader, line.base = replace(best, origin=line.name), best.tree
+    def _advance(self, lineage: Lineage, results: list[tuple[Trial, Score]]) -> None:
+        best = ranked([lineage.leader, *individuals(results)])[0]
+        self.is_settled = best.fitness - lineage.leader.fitness < _HAA_GAIN
+        lineage.leader, lineage.base = replace(best, origin=lineage.name), best.tree
 
 
 def _paths(tree: Hierarchy, first: int, second: int) -> tuple[list[int], list[int]]:

@@ -22,7 +22,7 @@ TAXONOMIES = ("given", "flattened")
 class Seeder:
     study: Study
     examples: Examples  # rows that the search may see
-    confusion_cosines: Array | None  # where a flat classifier is too large to train, its seed is not sown
+    confusion_cosines: Array | None  # None where a flat classifier is too large to train
 
     def seeds(self, name: str) -> list[Trial]:
         return [Trial(self.study.limits.enforce(tree), name) for tree in self._trees(name)]

@@ -52,7 +52,7 @@ class Evaluator(ABC):
 
     @abstractmethod
     def rows(self, tree: Hierarchy) -> tuple[Array, Array]:
-        """For each row that trees are judged on, its fitness, and whether it gets its class."""
+        """For each row that trees are scored on, its fitness, and whether it gets its class."""
 
     @abstractmethod
     def gain(self, before: Array, after: Array) -> tuple[float, float]:

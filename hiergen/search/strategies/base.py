@@ -1,8 +1,8 @@
 """What a strategy decides."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
-from typing import TypeAlias
+from dataclasses import dataclass, field
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -28,6 +28,7 @@ class FinalModels:
     blend: TreeWeights
     classifiers: dict[str, Classifier]  # of the model, and of the others if there are test rows for them
     on_valid: dict[str, Array]  # each contestant's predictions
+    notes: dict[str, Any] = field(default_factory=dict)  # for the summary
 
 
 class Strategy(ABC):

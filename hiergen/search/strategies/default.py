@@ -48,7 +48,7 @@ class DefaultStrategy(Strategy):
         if not study.given and study.widest < len(study.classes):
             cosines = clustering.centroid_cosines(train)
             tree = clustering.divide(study.classes, cosines, clustering.agglomerate, study.widest)
-        return TreeTrainer(learner, train, threads).ensemble([tree], beam=study.settings.beam)
+        return TreeTrainer(learner, train, threads).blend([tree], beam=study.settings.beam)
 
     def describe(self, learner: Learner) -> str:
         return str(learner)
@@ -64,12 +64,10 @@ class Final:
     def among(self, finalists: list[Individual]) -> FinalModels:
         winner, blend, size_weight, on_valid = self._choose(finalists)
         beam = self._study.settings.beam
-        model = self.trainer.ensemble([*blend], [*blend.values()], size_weight, beam)
+        model = self.trainer.blend([*blend], [*blend.values()], size_weight, beam)
         others = {"evolved": winner.tree} | self._baselines if self._study.test else {}
-        ensembles: dict[str, Classifier] = {
-            name: self.trainer.ensemble([tree], beam=beam) for name, tree in others.items()
-        }
-        return FinalModels(winner, blend, {"model": model} | ensembles, on_valid)
+        singles: dict[str, Classifier] = {name: self.trainer.blend([tree], beam=beam) for name, tree in others.items()}
+        return FinalModels(winner, blend, {"model": model} | singles, on_valid)
 
     @cached_property
     def trainer(self) -> TreeTrainer:

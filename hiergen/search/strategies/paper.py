@@ -40,16 +40,21 @@ class PaperStrategy(Strategy):
         return valid.labels, np.eye(len(classes))[voter.predict(valid.x, threads)]
 
     def finals(self, problem: Problem, finalists: list[Individual], threads: int) -> FinalModels:
-        winner = finalists[0]
-        trees = {"model": winner.tree, "evolved": winner.tree} | baselines(problem.study, MOST_CHILDREN)
-        voters = _train([*trees.values()], problem.seen, problem.learner, threads)
+        """LibSVM itself trains the model, so its votes confirm the count that the search found."""
+        winner, rivals = finalists[0], baselines(problem.study, MOST_CHILDREN)
+        trees = {"model": winner.tree, "evolved": winner.tree} | rivals
+        voters = _train([*rivals.values()], problem.seen, problem.learner, threads)
+        voters |= _train([winner.tree], problem.seen, problem.learner, threads, libsvm_itself=True)
         votes = {tree: voter.predict(problem.valid.x, threads) for tree, voter in voters.items()}
         classifiers: dict[str, Classifier] = {name: voters[tree] for name, tree in trees.items()}
-        return FinalModels(winner, {winner.tree: 1.0}, classifiers, {name: votes[tree] for name, tree in trees.items()})
+        on_valid = {name: votes[tree] for name, tree in trees.items()}
+        count = int((votes[winner.tree] == problem.valid.labels).sum())
+        libsvm = {"correct": count, "confirms": count == round(winner.fitness * len(problem.valid))}
+        return FinalModels(winner, {winner.tree: 1.0}, classifiers, on_valid, {"libsvm": libsvm})
 
     def fit(self, study: Study, view: str, learner: Learner, threads: int) -> Classifier:
         tree = study.given or Hierarchy.flat(study.classes)
-        return _train([tree], study.train[view], learner, threads)[tree]
+        return _train([tree], study.train[view], learner, threads, libsvm_itself=True)[tree]
 
     def describe(self, learner: Learner) -> str:
         return f"one-against-one LibSVM, {svm_options(learner)}"
@@ -60,6 +65,8 @@ def svm_options(learner: Learner) -> SvmOptions:
     return learner.options
 
 
-def _train(trees: list[Hierarchy], rows: Examples, learner: Learner, threads: int) -> dict[Hierarchy, VotingTree]:
-    solver = BinarySolver(rows.x, svm_options(learner), threads)
+def _train(
+    trees: list[Hierarchy], rows: Examples, learner: Learner, threads: int, libsvm_itself: bool = False
+) -> dict[Hierarchy, VotingTree]:
+    solver = BinarySolver(rows.x, svm_options(learner), threads, libsvm_itself=libsvm_itself)
     return {tree: VotingTree.train(tree, solver, rows.x, rows.labels, threads) for tree in set(trees)}
