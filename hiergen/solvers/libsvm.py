@@ -51,7 +51,7 @@ class LibSvmRows:
         fields = _Problem(len(rows), labels.ctypes.data, addresses.ctypes.data)
         problem = svm.svm_problem.from_buffer(fields)
         if svm.libsvm.svm_check_parameter(problem, parameter):
-            raise InputError(f"--svm: -n {self._options.nu} is infeasible for {max(sizes)} rows against {min(sizes)}")
+            raise InputError(f"--svm: -n {self._options.nu} is infeasible for {min(sizes)} rows against {max(sizes)}")
         model = svm.toPyModel(svm.libsvm.svm_train(problem, parameter))
         places = np.array(model.sv_indices[: model.l], int) - 1
         table = np.array([as_array(model.sv_coef[line], (model.l,)) for line in range(count - 1)])

@@ -25,7 +25,7 @@ _MOST_STEPS = 10_000_000
 class SharedKernel:
     """The kernel as LibSVM's solver holds it: in single precision, but for the diagonal."""
 
-    def __init__(self, x: Matrix, options: SvmOptions, threads: int, weights: Array | float) -> None:
+    def __init__(self, x: Matrix, options: SvmOptions, threads: int, weights: Array | float = 1.0) -> None:
         self._options, self._weights = options, np.ones(x.shape[0]) * weights
         self._gram = KernelRows.of(Basis(options.kernel, x).gram(threads, out=np.empty(x.shape[:1] * 2, np.float32)))
         self._diagonal = in_chunks(lambda rows: Basis(options.kernel, rows).gram(1).diagonal(), x, threads).copy()
@@ -102,7 +102,8 @@ def _start(diagonal: Array, numbers: Array, bounds: Array) -> Variables:
 @compiled
 def _advance(rows: Variables, active_set: ActiveSet, gram: KernelRows, tolerance: float, most: int) -> int:
     """Take steps until the active rows are at their optimum, and say how many."""
-    b, r, a, g = borrowed, rows, active_set, gram
+    b = borrowed
+    r, a, g = rows, active_set, gram
     steps = _take_steps(
         Variables(b(r[0]), b(r[1]), b(r[2]), b(r[3]), b(r[4]), b(r[5]), b(r[6]), b(r[7]), b(r[8])),
         ActiveSet(a.active, b(a[1]), b(a[2]), b(a[3]), b(a[4]), b(a[5]), a.least_diagonal, b(a[7])),

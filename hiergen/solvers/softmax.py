@@ -30,12 +30,12 @@ def fit(covariates: Array, targets: Array, row_weights: Array, prior: Prior) -> 
     return _newton(covariates, targets, row_weights, prior, prior.mean, 0.01)
 
 
-def fit_binary(covariates: Array, targets: Array, mean: Array, precision: Array, start: Array) -> Posterior:
+def fit_binary(
+    covariates: Array, targets: Array, row_weights: Array, mean: Array, precision: Array, start: Array
+) -> Posterior:
     """A sigmoid. `covariates` is (rows, covariates), and `targets` are probabilities."""
     unbounded = np.full(len(mean), np.inf)
-    return _newton(
-        covariates, targets, np.ones(len(targets)), Prior(mean, precision, -unbounded, unbounded), start, 1e-3
-    )
+    return _newton(covariates, targets, row_weights, Prior(mean, precision, -unbounded, unbounded), start, 1e-3)
 
 
 def log_softmax(logits: Array) -> Array:
@@ -71,14 +71,16 @@ def _objective(
     gradient, hessian = prior.precision @ (weights - prior.mean), prior.precision.copy()
     penalty = gradient @ (weights - prior.mean) / 2
     if x.ndim == 2:
-        loss = _add_sigmoid(x, targets, weights, gradient, hessian)
+        loss = _add_sigmoid(x, targets, row_weights, weights, gradient, hessian)
     else:
         loss = _add_softmax(x, targets, row_weights, weights, gradient, hessian)
     return penalty + loss, loss, gradient, hessian
 
 
 @jit()
-def _add_sigmoid(covariates: Array, targets: Array, weights: Array, gradient: Array, hessian: Array) -> float:
+def _add_sigmoid(
+    covariates: Array, targets: Array, row_weights: Array, weights: Array, gradient: Array, hessian: Array
+) -> float:
     loss = 0.0
     for row, own in enumerate(covariates):
         z = 0.0
@@ -86,11 +88,11 @@ def _add_sigmoid(covariates: Array, targets: Array, weights: Array, gradient: Ar
             z += own[i] * weights[i]
         small = np.exp(-abs(z))
         p = (1 if z > 0 else small) / (1 + small)
-        loss += max(z, 0) - targets[row] * z + np.log(1 + small)
+        loss += row_weights[row] * (max(z, 0) - targets[row] * z + np.log(1 + small))
         for i in range(len(own)):
-            gradient[i] += (p - targets[row]) * own[i]
+            gradient[i] += row_weights[row] * (p - targets[row]) * own[i]
             for j in range(len(own)):
-                hessian[i, j] += p * (1 - p) * own[i] * own[j]
+                hessian[i, j] += row_weights[row] * p * (1 - p) * own[i] * own[j]
     return loss
 
 

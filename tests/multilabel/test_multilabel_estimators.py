@@ -16,10 +16,14 @@ from hiergen.errors import InputError
 from hiergen.estimators.multilabel import BSVM, HRLS, HSVM, HierarchicalScorer, h_loss
 
 every_estimator = pytest.mark.parametrize("kind", [HSVM, BSVM, HRLS])
+# A repeated row is left out together with its copies and changes the scaling, which a weight does not.
+NOT_PROMISED = {f"check_sample_weight_equivalence_on_{kind}_data": "not promised" for kind in ("dense", "sparse")}
 CORNERS = np.repeat(np.eye(3), 10, axis=0)
 
 
-@parametrize_with_checks([HSVM(n_jobs=1), BSVM(n_jobs=1), HRLS(n_jobs=1)])
+@parametrize_with_checks(
+    [HSVM(n_jobs=1), BSVM(n_jobs=1), HRLS(n_jobs=1)], expected_failed_checks=lambda _: NOT_PROMISED
+)
 def test_scikit_learn_contract(estimator, check):
     check(estimator)
 

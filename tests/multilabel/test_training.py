@@ -49,7 +49,7 @@ def test_calibration_recovers_the_true_sigmoid():
     random, forest = np.random.default_rng(0), Forest(Taxonomy(("a", "b"), (-1, -1)))
     margins = random.standard_normal((20_000, 2))
     labels = random.logistic(size=margins.shape) < margins * [2, 1] + [0, -1]
-    held_out = [svm.HeldOut(margins, labels)]
+    held_out = [svm.HeldOut(margins, labels, np.ones(len(labels)))]
     found = pooled_platt(forest, held_out).calibration.coefficients
     np.testing.assert_allclose(found, [[2, 0, 0], [1, 0, -1]], atol=0.08)
     np.testing.assert_allclose(platt_slopes(forest, held_out).calibration.coefficients[0], [2, 0, 0], atol=0.08)

@@ -1,4 +1,5 @@
 from dataclasses import replace
+from typing import get_args
 from unittest.mock import patch
 
 import libsvm.svm
@@ -7,7 +8,7 @@ import pytest
 
 from hiergen import Hierarchy
 from hiergen.errors import InputError
-from hiergen.options.settings import STARTS, Settings
+from hiergen.options.settings import Settings, Start
 from hiergen.report.verdict import verdict
 from hiergen.run.coordinator import evolve
 from hiergen.search.conclusion import conclude
@@ -118,7 +119,7 @@ def test_impossible_limits_are_refused_with_the_reason():
         evolve(study(documents(), max_children=3, max_depth=2))
 
 
-@pytest.mark.parametrize("start", STARTS)
+@pytest.mark.parametrize("start", get_args(Start))
 def test_each_seed_is_a_baseline(start):
     given = Hierarchy.parse("((0 1) (2 3)) ((4 5) (6 7))")
     outcome, records = evolve(study(blobs(), given, start=(start,), generations=0, single_tree=True))

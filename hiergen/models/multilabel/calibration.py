@@ -56,10 +56,10 @@ def platt_slopes(forest: Forest, held_out: list[HeldOut]) -> Calibrated:
     """As published: a slope alone, at each node on its own, fitted to Platt's softened targets."""
     coefficients, problems = _problems(forest, held_out)
     loss = 0.0
-    for node, (terms, is_on) in problems.items():
+    for node, (terms, is_on, weights) in problems.items():
         targets = np.where(is_on, 1 - 1 / (is_on.sum() + 2), 1 / (len(is_on) - is_on.sum() + 2))
         slope, vague = _TYPICAL[:1], np.array([[1e-6]])
-        coefficients[node, :1], _, node_loss = fit_binary(terms[:, :1].copy(), targets, slope, vague, slope)
+        coefficients[node, :1], _, node_loss = fit_binary(terms[:, :1].copy(), targets, weights, slope, vague, slope)
         loss += node_loss
     return Calibrated(NodeCalibration(coefficients), loss)
 
@@ -85,19 +85,20 @@ def pooled_platt(forest: Forest, held_out: list[HeldOut]) -> Calibrated:
     return Calibrated(NodeCalibration(coefficients), float(losses.sum()))
 
 
-def _problems(forest: Forest, held_out: list[HeldOut]) -> tuple[Array, dict[int, tuple[Array, Array]]]:
-    """Coefficients that settle the one-sided nodes, and for each other node its terms and targets."""
-    coefficients, problems = np.tile(_TYPICAL, (len(forest), 1)), {}
-    for node, terms, is_on in _nodes(forest, held_out):
+def _problems(forest: Forest, held_out: list[HeldOut]) -> tuple[Array, dict[int, tuple[Array, Array, Array]]]:
+    """Coefficients that settle the one-sided nodes, and for each other node its terms, targets and row weights."""
+    coefficients = np.tile(_TYPICAL, (len(forest), 1))
+    problems: dict[int, tuple[Array, Array, Array]] = {}
+    for node, terms, is_on, weights in _nodes(forest, held_out):
         if not is_on.any() or is_on.all():
             coefficients[node, 2] = np.inf if is_on.any() else -np.inf
         else:  # with a side's only row held out, the machine never saw that side, and its margin says nothing
             has_company = np.where(is_on, is_on.sum(), (~is_on).sum()) > 1
-            problems[node] = terms[has_company], is_on[has_company].astype(float)
+            problems[node] = terms[has_company], is_on[has_company].astype(float), weights[has_company]
     return coefficients, problems
 
 
-def _nodes(forest: Forest, held_out: list[HeldOut]) -> Iterator[tuple[int, Array, Array]]:
-    for family, (margins, labels) in zip(forest.families, held_out, strict=True):
+def _nodes(forest: Forest, held_out: list[HeldOut]) -> Iterator[tuple[int, Array, Array, Array]]:
+    for family, (margins, labels, weights) in zip(forest.families, held_out, strict=True):
         terms = np.stack([margins.T, best_sibling(margins).T, np.ones_like(margins.T)], axis=-1)
-        yield from zip(family.children, terms, labels.T, strict=True)
+        yield from zip(family.children, terms, labels.T, [weights] * len(terms), strict=True)

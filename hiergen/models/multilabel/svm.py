@@ -25,6 +25,7 @@ class HeldOut(NamedTuple):
 
     margins: Array
     labels: Array
+    weights: Array  # of the rows
 
 
 class CrossValidation(NamedTuple):
@@ -37,12 +38,12 @@ class NodeSvms:
 
     def __init__(self, forest: Forest, examples: Examples, svm: SvmOptions, threads: int, libsvm: bool = False) -> None:
         self.forest, self.kernel, self.threads = forest, svm.kernel, threads
-        self.x, self.labels, self.groups = examples.x, examples.labels, examples.groups
+        self.x, self.labels, self.groups, self.weights = examples.x, examples.labels, examples.groups, examples.weights
         libsvm = svm.kernel.kind != "linear" or bool(svm.nu) or (libsvm and len(examples) <= KERNEL_ROWS)
         self._solver = (
-            BinarySolver(self.x, svm, threads, weights=examples.weights)
+            BinarySolver(self.x, svm, threads, weights=self.weights)
             if libsvm
-            else LinearSolver(self.x, svm.cost, examples.weights)
+            else LinearSolver(self.x, svm.cost, self.weights)
         )
         self._rows = {family.parent: family.rows(self.labels) for family in forest.families}
 
@@ -67,7 +68,7 @@ class NodeSvms:
             margins = np.take_along_axis(
                 in_chunks(machines, self.x[rows], 1), FOLDS * np.arange(len(nodes)) + folds, axis=1
             )
-            return HeldOut(margins, self.labels[np.ix_(rows, nodes)])
+            return HeldOut(margins, self.labels[np.ix_(rows, nodes)], self.weights[rows])
 
         fitted = parallel_map(fit_folds, range(len(self.forest)), self.threads)
         families = parallel_map(

@@ -179,7 +179,7 @@ def _held_out_loss(options: Options, threads: int, forest: Forest, examples: Exa
     held_out = NodeSvms(forest, examples, svm, threads).cross_validate(options.seed).families
     if options.method == "bsvm":
         return _calibrate(forest, held_out, options).log_loss
-    return sum(((margins >= 0) != truth).sum() for margins, truth in held_out)
+    return sum((weights @ ((margins >= 0) != truth)).sum() for margins, truth, weights in held_out)
 
 
 def _online_mistakes(options: Options, threads: int, forest: Forest, examples: Examples, svm: SvmOptions) -> float:
