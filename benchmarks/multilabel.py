@@ -6,10 +6,12 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
+from sklearn.linear_model import LogisticRegression
 
 from benchmarks.common import THREADS, data_folder, table
 from hiergen.arrays import Array, Matrix, blocks
 from hiergen.data import Dataset, read_dataset, read_like, read_taxonomy
+from hiergen.data.groups import group_rows
 from hiergen.features import fit_view, recipes
 from hiergen.models.multilabel import losses
 from hiergen.models.multilabel.evaluation import multilabel_figures
@@ -19,7 +21,10 @@ from hiergen.models.multilabel.streaming import stream
 from hiergen.models.multilabel.synthetic import generate
 from hiergen.models.multilabel.training import Options, train_encoded
 from hiergen.models.multilabel.tuning import svm_at
+from hiergen.models.sampling import folds
 from hiergen.models.tuning import Point
+from hiergen.options.settings import Settings
+from hiergen.run.fitting import fit_multilabel
 from hiergen.solvers.kernels import Kernel
 from hiergen.solvers.least_squares import Space
 
@@ -37,6 +42,7 @@ class Split(NamedTuple):
 def main() -> None:
     loss_tables()
     curves()
+    graph()
     regret()
 
 
@@ -132,3 +138,43 @@ def _split(train: Dataset, test: Dataset) -> Split:
     forest, features = Forest(train.taxonomy), [fit_view(train, recipe) for recipe in recipes(train)]
     seen, unseen = ([each.transform(rows).astype(float) for each in features] for rows in (train, test))
     return Split(forest, seen, forest.encode(train.labels), unseen, forest.encode(test.labels))
+
+
+def graph() -> None:
+    """pheno_GO, whose categories have several parents, in five folds. It lies in `files`, beside the data folder."""
+    rows = read_dataset(data_folder().parent / "files/pheno_GO.arff.gz")
+    truth, groups = Forest(rows.taxonomy).encode(rows.labels), group_rows([rows])[0].groups
+    scores = {name: np.zeros(truth.shape) for name in ("B-SVM", "One-against-rest logistic regression", "Frequencies")}
+    for held in folds(np.zeros_like(groups), 5, groups):
+        train, on = rows.take(np.delete(np.arange(len(rows)), held)), np.delete(truth, held, axis=0)
+        model = fit_multilabel(train, Settings(), {}, THREADS).model
+        seen, unseen = model.features(train), model.features(rows.take(held))
+        ours, flat, prior = scores.values()
+        ours[held], prior[held] = model.classifier.probabilities(unseen, THREADS), on.mean(axis=0)
+        flat[held] = _one_against_rest(seen, on, unseen)
+    below_roots = np.array(rows.taxonomy.parents) >= 0  # nearly every row has all three roots
+    areas = (
+        [name, *(f"{losses.pooled_au_prc(truth[:, nodes], own[:, nodes]):.3f}" for nodes in (slice(None), below_roots))]
+        for name, own in scores.items()
+    )
+    table(["Method", "Pooled AU(PRC)", "Without the roots"], areas)
+
+
+def _one_against_rest(x: Matrix, on: Array, unseen: Matrix) -> Array:
+    """C is chosen on a quarter of the training rows, and on the hundred most frequent nodes."""
+
+    def fitted(cost: float, x: Matrix, on: Array, unseen: Matrix) -> Array:
+        def column(y: Array) -> Array:
+            model = LogisticRegression(C=cost, solver="liblinear", intercept_scaling=10)
+            return (
+                model.fit(x, y).predict_proba(unseen)[:, 1] if 0 < y.mean() < 1 else np.full(unseen.shape[0], y.mean())
+            )
+
+        return np.column_stack([column(y) for y in on.T])
+
+    held, common = np.arange(len(on)) % 4 == 0, on[:, np.argsort(-on.sum(axis=0))[:100]]
+    cost = max(
+        (0.01, 0.1, 1),
+        key=lambda cost: losses.pooled_au_prc(common[held], fitted(cost, x[~held], common[~held], x[held])),
+    )
+    return fitted(cost, x, on, unseen)

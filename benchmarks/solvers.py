@@ -1,13 +1,17 @@
 """Each of hiergen's own solvers against the library that could replace it, on the same work. Times are CPU time."""
 
+import subprocess
+import sys
 import time
 from collections.abc import Callable, Iterator
 from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from unittest.mock import patch
 
 from sklearn.svm import LinearSVC
 
-from benchmarks.common import THREADS, load, search, table, timed
+from benchmarks.common import THREADS, data_folder, load, search, table, timed
 from hiergen.models.learners import Learner
 from hiergen.models.learners.libsvm import LibSvm
 from hiergen.models.learners.scikit_learn import ScikitLearn
@@ -24,6 +28,7 @@ Line = tuple[str, str, str, Callable[[], object], Callable[[], object]]
 def main() -> None:
     smo()
     squared_hinge()
+    plumbing()
 
 
 def smo() -> None:
@@ -34,6 +39,24 @@ def smo() -> None:
 def squared_hinge() -> None:
     """Training, cross-validating and calibrating the given taxonomy."""
     _compare(_node_learners())
+
+
+def plumbing() -> None:
+    """Whole commands, as they are and with the import that scikit-learn's TF-IDF and scalers would need."""
+    with TemporaryDirectory() as folder:
+        lines = (data_folder() / "clinc150/train.csv").read_text("utf-8").splitlines(keepends=True)
+        train, row, model = (Path(folder) / name for name in ("train.csv", "row.csv", "model"))
+        train.write_text("".join(lines[:1] + lines[1::10]), "utf-8")
+        row.write_text("".join(lines[:2]), "utf-8")
+
+        def run(imports: str, *words: object) -> None:
+            code = f"import {imports}; hiergen.cli.main()"
+            subprocess.run([sys.executable, "-c", code, *map(str, words)], check=True, capture_output=True)
+
+        run("hiergen.cli", "fit", train, "--out", model)
+        ways = ("hiergen.cli", "hiergen.cli, sklearn.feature_extraction.text, sklearn.preprocessing")
+        ours, theirs = (min(timed(partial(run, way, "predict", model, row))[1] for _ in range(5)) for way in ways)
+        table(["Command", "Ours, s", "With scikit-learn, s"], [["`predict`, one row", f"{ours:.2f}", f"{theirs:.2f}"]])
 
 
 def _searches() -> Iterator[Line]:

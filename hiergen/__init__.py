@@ -9,8 +9,19 @@ if TYPE_CHECKING:
     from hiergen.estimators.top_down import HierarchySearch, TopDownClassifier
     from hiergen.models.model import Model
     from hiergen.tree.hierarchy import Hierarchy
+    from hiergen.tree.taxonomy import Taxonomy
 
-__all__ = ["BSVM", "HRLS", "HSVM", "Hierarchy", "HierarchySearch", "Model", "TopDownClassifier", "load"]
+__all__ = [
+    "BSVM",
+    "HRLS",
+    "HSVM",
+    "Hierarchy",
+    "HierarchySearch",
+    "Model",
+    "TopDownClassifier",
+    "load",
+    "read_taxonomy",
+]
 
 _HOMES = {
     "Hierarchy": "tree.hierarchy",
@@ -23,6 +34,17 @@ _HOMES = {
 def load(path: str | Path) -> "Model":
     """The model in a model file, or in the folder of a finished run. Loading runs no code."""
     return __getattr__("Model").load(path)
+
+
+def read_taxonomy(path: str | Path, encoding: str = "utf-8", **options: str) -> "Taxonomy":
+    """For a file whose notation must be named: `format`, `id`, `parent` and `title` are the `--taxonomy-` options."""
+    from hiergen.data import TaxonomyFile
+    from hiergen.errors import in_python
+    from hiergen.options.taxonomy import TaxonomyOptions
+
+    named: dict[str, Any] = {f"taxonomy_{name}": value for name, value in options.items()}
+    with in_python():
+        return TaxonomyFile(Path(path), encoding, TaxonomyOptions(**named)).read()
 
 
 def __getattr__(name: str) -> Any:

@@ -28,4 +28,6 @@ def in_python() -> Iterator[None]:
 
 def _as_parameter(flag: re.Match[str]) -> str:
     name = flag[1].replace("-", "_")
+    if name.startswith("taxonomy_"):
+        return f"`{name.removeprefix('taxonomy_')}` of hiergen.read_taxonomy"
     return f"`{_PARAMETERS.get(name, name)}`"

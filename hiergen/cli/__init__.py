@@ -2,11 +2,12 @@
 
 import sys
 
-from hiergen.cli import models, multilabel, runs, search
+from hiergen.cli import inspection, models, multilabel, runs, search
 from hiergen.cli.help import App
 from hiergen.errors import HiergenError
 
 app = App("Evolve the class hierarchy that classifies best, and predict with it.")
+inspection.register(app)
 search.register(app)
 models.register(app)
 runs.register(app)

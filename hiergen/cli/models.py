@@ -1,7 +1,6 @@
 """The commands that train a model with no search, and that use one."""
 
 import json
-import sys
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -10,8 +9,9 @@ from typing import Annotated, Any, Literal
 import typer
 from typer import Argument, Option
 
+from hiergen.cli.inspection import read_and_describe, utf8_output
 from hiergen.cli.multilabel import read_costs
-from hiergen.cli.options import LEARNING_SETTINGS, reading_options, with_options
+from hiergen.cli.options import LEARNING_SETTINGS, TAXONOMY_OPTIONS, reading_options, with_options
 from hiergen.cli.runs import Run
 from hiergen.cli.search import Train
 from hiergen.errors import InputError
@@ -24,7 +24,7 @@ CostsOption = Annotated[
 
 
 def register(app: typer.Typer) -> None:
-    app.command()(with_options(settings=LEARNING_SETTINGS, reading=reading_options("group"))(fit))
+    app.command()(with_options(settings=LEARNING_SETTINGS, how=TAXONOMY_OPTIONS, reading=reading_options("group"))(fit))
     for command in (predict, evaluate):
         app.command()(with_options(reading=reading_options())(command))
     app.command()(export)
@@ -49,19 +49,19 @@ def fit(
     jobs: Threads = None,
     *,
     settings: dict[str, Any],
+    how: dict[str, Any],
     reading: dict[str, Any],
 ) -> None:
     """Train a model over your taxonomy as it is, or a flat one."""
-    from hiergen.data import ReadOptions, read_dataset, read_taxonomy
     from hiergen.options.settings import Settings
     from hiergen.parallel import thread_count
     from hiergen.report import verdict
     from hiergen.run.fitting import fit_multilabel, fit_top_down
 
     _check_writable(out, "a model file", _is_model)
-    options, chosen = ReadOptions(**reading), Settings(**settings)
-    rows = read_dataset(train, options, read_taxonomy(taxonomy, options.encoding) if taxonomy else None)
-    if (method := method or ("bsvm" if rows.is_multilabel else "topdown")) == "topdown":
+    chosen, reading["multilabel"] = Settings(**settings), method not in (None, "topdown")
+    rows, _, _ = read_and_describe(reading, train, taxonomy=taxonomy, how=how)
+    if (method := method or ("bsvm" if rows.options.multilabel else "topdown")) == "topdown":
         if published or selective or costs:
             raise InputError("--published, --selective and --costs are for --method bsvm or hrls")
         model, duplicates = fit_top_down(rows, chosen, thread_count(jobs))
@@ -81,7 +81,7 @@ def fit(
         *(line for view in model.views.values() for line in view.describe()),
         *verdict.duplicates({"duplicates": duplicates}),
     ]
-    print(*notes, f"{kind}, from {len(rows):,} rows: {out}", sep="\n", file=_utf8_output())
+    print(*notes, f"{kind}, from {len(rows):,} rows: {out}", sep="\n", file=utf8_output())
 
 
 def predict(
@@ -92,7 +92,7 @@ def predict(
     ] = None,
     explain: Annotated[bool, Option("--explain", help="Add the path, with the confidence at each node.")] = False,
     min_confidence: Annotated[
-        float | None, Option(min=0, max=1, metavar="P", help="Stop at the last node that is this probable.")
+        float | None, Option(min=0, max=1, metavar="P", help="Give only what is at least this probable.")
     ] = None,
     keep: Annotated[list[str] | None, Option(metavar="COLUMN", help="Copy this column, such as an id.")] = None,
     for_spreadsheet: Annotated[
@@ -119,7 +119,7 @@ def predict(
         _check_writable(out, "a file of predictions", lambda path: _is_predictions(path, data, kept))
         tables.save(out, chunks, for_spreadsheet)
     else:
-        tables.write_csv(_utf8_output(), chunks, for_spreadsheet)
+        tables.write_csv(utf8_output(), chunks, for_spreadsheet)
 
 
 def evaluate(
@@ -140,7 +140,7 @@ def evaluate(
     loaded = Model.load(model)
     rows = read_like(data, loaded.reading.for_another_file(**reading), loaded.taxonomy)
     figures = evaluation.evaluate(loaded, rows, read_costs(costs) if costs else None, thread_count(jobs))
-    print(json.dumps(figures, indent=2) if as_json else "\n".join(evaluation.lines(figures)), file=_utf8_output())
+    print(json.dumps(figures, indent=2) if as_json else "\n".join(evaluation.lines(figures)), file=utf8_output())
 
 
 def export(
@@ -156,7 +156,7 @@ def export(
     loaded = Model.load(model)
     if not loaded.tree:
         raise InputError(f"{model}: a multilabel model has no tree of its own")
-    _utf8_output().write(WRITERS[notation](loaded.tree, loaded.names))
+    utf8_output().write(WRITERS[notation](loaded.tree, loaded.names, list(map(loaded.title_of, loaded.names))))
 
 
 def report(run: Run) -> None:
@@ -189,9 +189,3 @@ def _is_predictions(path: Path, data: Path, kept: list[str]) -> bool:
     from hiergen.report.tables import header
 
     return not path.samefile(data) and is_header(header(path), kept)
-
-
-def _utf8_output() -> Any:
-    """Labels are written as UTF-8 whatever the locale, as they are read."""
-    sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
-    return sys.stdout

@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
-from hiergen.cli.options import reading_options, with_options
+from hiergen.cli.inspection import read_and_describe
+from hiergen.cli.options import TAXONOMY_OPTIONS, reading_options, with_options
 from hiergen.errors import InputError
 
 if TYPE_CHECKING:
@@ -20,7 +21,7 @@ def register(app: typer.Typer) -> None:
     app.command(rich_help_panel="Multilabel")(synthesize)
 
 
-@with_options(reading=reading_options())
+@with_options(how=TAXONOMY_OPTIONS, reading=reading_options())
 def stream(
     data: Annotated[Path, typer.Argument(help="Labelled rows, in the order in which they arrive.")],
     taxonomy: Annotated[Path | None, typer.Option(help="By default, the one that DATA spells out.")] = None,
@@ -36,10 +37,10 @@ def stream(
     max_memory: Annotated[float, typer.Option(min=1, help="Megabytes for the matrices.")] = 2048,
     jobs: Annotated[int | None, typer.Option(help="Threads; by default every core.")] = None,
     *,
+    how: dict[str, Any],
     reading: dict[str, Any],
 ) -> None:
     """Run H-RLS online: predict each row, then learn from it. Prints the cumulative H-loss as CSV."""
-    from hiergen.data import ReadOptions, read_dataset, read_taxonomy
     from hiergen.models.multilabel import streaming
     from hiergen.models.multilabel.hrls import OnlineRls
     from hiergen.models.multilabel.losses import node_costs
@@ -50,8 +51,7 @@ def stream(
     from hiergen.solvers.least_squares import Space
 
     given = Options("hrls", kernel, cost, gamma).given
-    options = ReadOptions(**reading)
-    rows = read_dataset(data, options, read_taxonomy(taxonomy, options.encoding) if taxonomy else None)
+    rows, _, _ = read_and_describe(reading | {"multilabel": True}, data, taxonomy=taxonomy, how=how)
     forest, x, labels = _encoded(rows, raw)
     svm = svm_at(Point(0, kernel), x, given)
     space = Space(svm.kernel, svm.cost, intercept)

@@ -10,9 +10,11 @@ import typer
 from hiergen.options.declaration import Option, options
 from hiergen.options.reading import SPLITS, ReadOptions
 from hiergen.options.settings import LEARNING, Settings
+from hiergen.options.taxonomy import TaxonomyOptions
 
 Command = Callable[..., None]
 
+TAXONOMY_OPTIONS = list(options(TaxonomyOptions))
 SETTINGS = list(options(Settings))
 LEARNING_SETTINGS = [option for option in SETTINGS if option.help.panel == LEARNING]
 
@@ -46,7 +48,11 @@ def with_options(**groups: Iterable[Option]) -> Callable[[Command], Command]:
 def _parameter(option: Option) -> inspect.Parameter:
     text, panel, metavar = option.help
     kind = list[str] if isinstance(option.default, tuple) else option.type.__origin__
-    flag = f"{option.flag}/--no-{option.flag[2:]}" if option.default is True else option.flag
+    flag = (
+        f"{option.flag}/--no-{option.flag[2:]}"
+        if option.default is True or option.type.__origin__ == bool | None
+        else option.flag
+    )
     info = typer.Option(flag, help=text, metavar=metavar, rich_help_panel=panel, show_default=False)
     return inspect.Parameter(
         option.name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=Annotated[kind | None, info]

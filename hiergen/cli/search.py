@@ -6,7 +6,8 @@ from typing import Annotated, Any, Literal
 import typer
 
 from hiergen.cli.config import use_config
-from hiergen.cli.options import SETTINGS, reading_options, with_options
+from hiergen.cli.inspection import read_and_describe
+from hiergen.cli.options import SETTINGS, TAXONOMY_OPTIONS, reading_options, with_options
 from hiergen.options.settings import Settings
 
 
@@ -25,7 +26,9 @@ Jobs = Annotated[int | None, _option("Running", "Threads, or on a pool the most 
 def register(app: typer.Typer) -> None:
     app.command()(demo)
     scoring = [option for option in SETTINGS if option.name in ("preset", "svm", "features")]
-    app.command()(with_options(settings=SETTINGS, reading=reading_options("group", "time"))(evolve))
+    app.command()(
+        with_options(settings=SETTINGS, how=TAXONOMY_OPTIONS, reading=reading_options("group", "time"))(evolve)
+    )
     app.command()(with_options(settings=scoring, reading=reading_options())(score))
 
 
@@ -70,19 +73,20 @@ def evolve(
     overwrite: Annotated[bool, _flag("Running", "Replace a different run in RUN.", "--overwrite")] = False,
     *,
     settings: dict[str, Any],
+    how: dict[str, Any],
     reading: dict[str, Any],
 ) -> None:
     """Find the hierarchy that classifies TRAIN best, and leave a model and a report in RUN."""
     from hiergen.report.summary import show
     from hiergen.run import launch
     from hiergen.run.execution import Execution, read_site
-    from hiergen.run.inputs import make_inputs, read_datasets
+    from hiergen.run.inputs import make_inputs
 
     execution = Execution(backend=backend, jobs=jobs, batch=batch, dry_run=dry_run, site=read_site(site or config))
-    inputs = make_inputs(Settings(**settings), *read_datasets(reading, train, valid, test, taxonomy))
+    inputs = make_inputs(Settings(**settings), *read_and_describe(reading, train, valid, test, taxonomy, how))
     sources = [path for path in (train, valid, test, taxonomy, config) if path]
     if launch.start(out, inputs, execution, sources, overwrite):
-        show(out)
+        show(out, inputs.taxonomy.caption if inputs.taxonomy else str)
 
 
 def score(
@@ -96,11 +100,11 @@ def score(
 ) -> None:
     """Print each tree, the validation rows that it gets right, and their total."""
     from hiergen.parallel import thread_count
-    from hiergen.run.inputs import make_inputs, read_datasets, read_trees
+    from hiergen.run.inputs import make_inputs, read_trees
     from hiergen.run.progress import Progress
     from hiergen.search.steps import count_correct
 
-    study = make_inputs(Settings(**settings), *read_datasets(reading, train, valid)).study
+    study = make_inputs(Settings(**settings), *read_and_describe(reading, train, valid)).study
     hierarchies = read_trees(trees, study.classes)
     with Progress() as progress:
         progress.begin("Scoring", len(hierarchies))

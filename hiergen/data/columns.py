@@ -1,8 +1,8 @@
-"""What each column of a table is good for, judged from the training rows."""
+"""What each column of a table is good for, decided from the training rows."""
 
 import re
 import unicodedata
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from enum import StrEnum
 from typing import Any
 
@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from hiergen.arrays import Array
-from hiergen.data import leaks, numbers, terms
+from hiergen.data import dates, leaks, numbers, terms
 from hiergen.data.dataset import Dataset
 from hiergen.errors import InputError
 from hiergen.options.reading import column_key
@@ -24,15 +24,13 @@ class Role(StrEnum):
     BOTH = "categories and text"
     IGNORED = "ignored"
     EMPTY = "left out, as empty"
-    DATE = "left out, as dates"
+    DATE = "dates"
     ID = "left out, as row ids"
     LEVEL = "left out, as another level of the label"
     SPLIT = "left out, as they only split the rows"
 
 
 _ID_NAME = re.compile(r"(?i:(.*[\W_])?(id|uuid|key|no|nr|#)\.?|index|idx|row|seq|serial|unnamed: \d+)|.*[a-z]I[dD]")
-_MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}"
-_DATE = re.compile(rf"(\d{{1,4}}[-/. ]+(\d\d?|{_MONTH})|{_MONTH}\.? \d\d?)[-/., ]+\d{{2,4}}([t ][\d:.+z apm-]+)?")
 _WORD = re.compile(r"(?<!\S)[^\W\d]{2,}(?![\w@-]*[\d@])|[\u3040-\u9fff]")
 _TEXT_NAMES = {"text", "title", "subject", "body", "description"}
 _SHORT_TEXT = 300  # characters on average
@@ -58,6 +56,12 @@ def column_roles(dataset: Dataset) -> dict[str, Role]:
 
 def having(roles: Mapping[str, str], *wanted: Role) -> list[str]:
     return [name for name, role in roles.items() if role in wanted]
+
+
+def describe_roles(roles: Mapping[str, str]) -> Iterator[str]:
+    for role in dict.fromkeys([*Role, *roles.values()]):
+        if names := [name for name, its in roles.items() if its == role]:
+            yield f"{role}: {', '.join(names[:8])}" + (f" and {len(names) - 8:,} more" if len(names) > 8 else "")
 
 
 def categories(dataset: Dataset, column: str) -> list[str]:
@@ -103,11 +107,15 @@ def _for_leaks(dataset: Dataset, name: str, role: Role, is_told: bool) -> leaks.
 
 def _role(name: str, dataset: Dataset, classes: Array) -> Role:
     column = dataset.column(name)
+    if name in dataset.options.nominal:
+        return Role.CATEGORY
     if column_key(name) == "text" or _is_prose(column.slice(0, 200)):
         return Role.TEXT
     values = numbers.parse(column, dataset.decimal)
     if np.isnan(values).all():
         return Role.EMPTY
+    if _may_be_dates(values) and dates.are_dates(dataset.texts(name)[:: 1 + len(dataset) // 500]):
+        return Role.DATE
     if _is_numeric(column, values):
         return Role.ID if _is_row_id(name, values, classes) else Role.NUMBER
     return _verbal_role(name, categories(dataset, name))
@@ -118,6 +126,12 @@ def _is_prose(sample: Any) -> bool:
     if sample.type != pa.string() or (pc.mean(pc.binary_length(sample)).as_py() or 0) < 100:
         return False
     return bool(len(pc.unique(sample)) * 2 > len(sample) and pc.mean(pc.count_substring(sample, " ")).as_py() > 5)
+
+
+def _may_be_dates(values: Array) -> bool:
+    """Numbers are dates only in the form 20240131."""
+    finite = values[np.isfinite(values)]
+    return bool(((finite > 1900_00_00) & (finite < 2100_00_00)).all())
 
 
 def _is_numeric(column: Any, values: Array) -> bool:
@@ -144,8 +158,6 @@ def _verbal_role(name: str, cells: list[str]) -> Role:
     sample, distinct = filled[:: 1 + len(filled) // 1000], set(filled)
     words = np.mean([_word_count(cell[:1000]) for cell in sample or [""]])
     seldom_repeats = len(distinct) * 2 > len(filled)
-    if all(map(_DATE.fullmatch, sample)):
-        return Role.DATE
     if seldom_repeats and _ID_NAME.fullmatch(name):
         return Role.ID
     if column_key(name) in _TEXT_NAMES or words >= 4 or (words > 1.2 and len(distinct) > 100):

@@ -71,7 +71,11 @@ class Dataset:
         spellings: dict[int, str] = {}
         for label, row in self._first_rows().items():
             if (node := taxonomy.find(label)) is None:
-                raise InputError(f"{self.where(row)}: the label {label!r} is not in the taxonomy")
+                strays = [name for name in self._first_rows() if taxonomy.find(name) is None]
+                more = f", nor are {len(strays) - 1:,} more" if len(strays) > 1 else ""
+                raise InputError(
+                    f"{self.where(row)}: the label {label!r} is not in the taxonomy{more}; correct either file"
+                )
             if spellings.setdefault(node, label) != label:
                 raise InputError(
                     f"{self.where(row)}: the labels {spellings[node]!r} and {label!r} both mean the taxonomy's"
@@ -135,7 +139,7 @@ class Dataset:
 
 
 def _deepest(nodes: dict[str, int | None], taxonomy: Taxonomy) -> tuple[str, ...]:
-    implied = {above for node in nodes.values() if node is not None for above in taxonomy.path(node)[:-1]}
+    implied = {above for node in nodes.values() if node is not None for above in taxonomy.ancestors(node)}
     kept = (label if node is None else taxonomy.names[node] for label, node in nodes.items() if node not in implied)
     return tuple(dict.fromkeys(kept))
 

@@ -12,7 +12,7 @@ from hiergen.data.dataset import Dataset
 from hiergen.errors import InputError
 from hiergen.options.reading import column_key
 
-_MISSING = r"(?i)^(|\?|-+|\.|–|—|n/?a|n\.a\.|#n/a|<na>|nan|null|none|missing|unknown)$"  # noqa: RUF001
+MISSING = r"(?i)^(|\?|-+|\.|–|—|n/?a|n\.a\.|#n/a|<na>|nan|null|none|missing|unknown)$"  # noqa: RUF001
 _DECORATION = r"^[\s\pZ]+|[\s\pZ]*[%$€£¥][\s\pZ]*|[\s\pZ]+$"
 _GROUPING = {".": r"[,'’\pZ]", ",": r"[.'’\pZ]"}  # noqa: RUF001
 _THOUSANDS = {".": r"^[+-]?[1-9]\d{0,2},\d{3}$", ",": r"^[+-]?[1-9]\d{0,2}\.\d{3}$"}  # or else three decimals
@@ -42,7 +42,7 @@ def decimal_mark(dataset: Dataset) -> str:
 def numeric_columns(dataset: Dataset) -> tuple[str, ...]:
     """Those that are not told to be something else, and whose first cells are mostly numbers under either mark."""
     options = dataset.options
-    others = set(map(column_key, ("text", *options.text, *options.categorical, *options.ignore)))
+    others = set(map(column_key, ("text", *options.text, *options.categorical, *options.ignore, *options.nominal)))
     names = [name for name in dataset.inputs.column_names if column_key(name) not in others]
     if not names:
         return ()
@@ -88,7 +88,7 @@ def parse(cells: Any, decimal: str) -> Array:
     coded = pc.dictionary_encode(cells.fill_null("")).combine_chunks()
     texts = _bare(coded.dictionary)
     digits = pc.replace_substring(pc.replace_substring_regex(texts, _GROUPING[decimal], ""), ",", ".")
-    others = pc.if_else(pc.match_substring_regex(texts, _MISSING), "nan", "inf")
+    others = pc.if_else(pc.match_substring_regex(texts, MISSING), "nan", "inf")
     values = _floats(pc.if_else(pc.match_substring_regex(texts, _pattern(decimal)), digits, others))
     return values[coded.indices.to_numpy()]
 

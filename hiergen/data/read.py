@@ -2,7 +2,7 @@
 
 import importlib
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
@@ -14,8 +14,9 @@ from scipy import sparse
 
 from hiergen.data import labels, numbers
 from hiergen.data.dataset import Dataset
-from hiergen.data.readers import Batch, arrays, excel
+from hiergen.data.readers import Batch, arrays, excel, fasttext
 from hiergen.data.streams import open_text, suffix
+from hiergen.data.taxonomies import TaxonomyFile
 from hiergen.errors import InputError
 from hiergen.options.reading import ReadOptions, column_key
 from hiergen.tree.taxonomy import Taxonomy
@@ -30,6 +31,7 @@ _FORMATS = {
     "arrays": (".npy", ".npz"),
 }
 _SIGNS = {  # for a file whose name does not say
+    "fasttext": re.compile(r".*(?<!\S)__label__\S"),
     "arff": re.compile(r"\s*@relation", re.IGNORECASE),
     "jsonl": re.compile(r'\s*\[?\s*\{\s*"'),
     "libsvm": re.compile(
@@ -41,16 +43,23 @@ _SIGNS = {  # for a file whose name does not say
 }
 
 
-def read_dataset(path: Path, options: ReadOptions | None = None, taxonomy: Taxonomy | None = None) -> Dataset:
+def read_dataset(
+    path: Path, options: ReadOptions | None = None, taxonomy: Taxonomy | TaxonomyFile | None = None
+) -> Dataset:
     """A whole file of training rows. `taxonomy` replaces any that the file or its labels spell out."""
-    dataset = _read(path, options or ReadOptions(), taxonomy)
-    dataset = _checked(dataset.under(dataset.taxonomy) if dataset.taxonomy else dataset)
+    labelled = _read(path, options or ReadOptions())
+
+    def under(taxonomy: Taxonomy | None) -> Dataset:
+        dataset = labelled(taxonomy)
+        return dataset.under(dataset.taxonomy) if dataset.taxonomy else dataset
+
+    dataset = _checked(under(taxonomy.read(check=under) if isinstance(taxonomy, TaxonomyFile) else taxonomy))
     return replace(dataset, options=learnt_options(dataset, _format(path, dataset.options)))
 
 
 def read_like(path: Path, options: ReadOptions, taxonomy: Taxonomy | None) -> Dataset:
     """Validation or test rows, given the `options` and `taxonomy` of the training rows. Labels may be new."""
-    dataset = _read(path, options, taxonomy)
+    dataset = _read(path, options)(taxonomy)
     return _checked(dataset.spelled_as(taxonomy) if taxonomy else dataset)
 
 
@@ -63,15 +72,27 @@ def read_chunks(path: Path, options: ReadOptions | None = None) -> Iterator[Data
         yield replace(chunk, label_columns=part.label_columns or ({"label": part.labels} if part.labels else {}))
 
 
-def _read(path: Path, options: ReadOptions, taxonomy: Taxonomy | None) -> Dataset:
+def _read(path: Path, options: ReadOptions) -> Callable[[Taxonomy | None], Dataset]:
+    """The rows, which still need a taxonomy, or None, to tell what their labels mean."""
     parts = list(_batches(path, options))
+    options = parts[0].options or options
     dataset = _unlabelled(path, _joined([part.inputs for part in parts]), parts, options)
     if all(part.labels is None for part in parts):
         raise _no_label_column(dataset)
-    cells = [labels.as_cell(cell) for part in parts for cell in part.labels or [""] * part.inputs.shape[0]]
+    if len(names := parts[0].label_columns or {}) > 1 and all(
+        (own.label_columns or {}).keys() == names.keys() for own in parts
+    ):
+        columns = {name: [cell for part in parts for cell in (part.label_columns or {})[name]] for name in names}
+        cells, options = labels.from_columns(columns, options)
+    else:
+        cells = [labels.as_cell(cell) for part in parts for cell in part.labels or [""] * part.inputs.shape[0]]
     is_libsvm = _format(path, options) == "libsvm"
-    names, taxonomy, options = labels.parse(cells, options, taxonomy or parts[0].taxonomy, numeric=is_libsvm)
-    return replace(dataset, labels=names, taxonomy=taxonomy, options=options)
+
+    def labelled(given: Taxonomy | None) -> Dataset:
+        names, taxonomy, settled = labels.parse(cells, options, given or parts[0].taxonomy, numeric=is_libsvm)
+        return replace(dataset, labels=names, taxonomy=taxonomy, options=settled)
+
+    return labelled
 
 
 def _batches(path: Path, options: ReadOptions) -> Iterator[Batch]:
@@ -96,7 +117,10 @@ def _format(path: Path, options: ReadOptions) -> str:
         raise InputError(f"{path}: is a stream; save it as a file, whose name can tell its format")
     with open_text(path, options.encoding) as file:
         head = "".join(line for line in islice(file, 200) if line.strip() and line[0] not in "#%")
-    return next((name for name, sign in _SIGNS.items() if sign.match(head)), "delimited")
+    is_plain = options.usual_separator == fasttext.WHOLE_LINES and not re.match(
+        r"(?i)(label\W)?text(\Wlabel)?$", head.partition("\n")[0]
+    )
+    return next((name for name, sign in _SIGNS.items() if sign.match(head)), "fasttext" if is_plain else "delimited")
 
 
 def _joined(parts: list[Any]) -> Any:
@@ -114,14 +138,21 @@ def _unlabelled(path: Path, inputs: Any, parts: list[Batch], options: ReadOption
 def _checked(dataset: Dataset) -> Dataset:
     """Only multilabel data may have rows without a label."""
     if not (dataset.options.multilabel or dataset.is_multilabel) and dataset.labels and () in dataset.labels:
-        raise InputError(f"{dataset.where(dataset.labels.index(()))}: the row has no label")
+        raise InputError(
+            f"{dataset.where(dataset.labels.index(()))}: the row has no label; if that is meant, see fit --method bsvm"
+        )
     return dataset
 
 
 def learnt_options(train: Dataset, format: str | None = None) -> ReadOptions:
     """What later files must be read with."""
     spellings = tuple(dict.fromkeys(name for names in train.labels or [] for name in names))
-    options = replace(train.options, multilabel=train.is_multilabel, spellings=spellings, usual_decimal=train.decimal)
+    options = replace(
+        train.options,
+        multilabel=train.options.multilabel or train.is_multilabel,
+        spellings=spellings,
+        usual_decimal=train.decimal,
+    )
     if train.is_table:
         return replace(options, columns=tuple(train.inputs.column_names), numbers=numbers.numeric_columns(train))
     if format == "libsvm":
@@ -141,4 +172,7 @@ def _no_label_column(dataset: Dataset) -> InputError:
     present = set(map(column_key, names))
     wanted = next((name for name in dataset.options.label if column_key(name) not in present), "label")
     listed = ", ".join(repr(name[:30]) for name in names[:8]) + (", ..." if len(names) > 8 else "")
-    return InputError(f"{dataset.source}: has no column {wanted!r}; name one of {listed} with --label")
+    return InputError(
+        f"{dataset.source}: has no column {wanted!r}; name one of {listed} with --label. If it has no header,"
+        " add --no-header, and give --label the column's number"
+    )

@@ -23,6 +23,11 @@ def suffix(path: Path) -> str:
     return (path.with_suffix("") if path.suffix.lower() in _OPENERS else path).suffix.lower()
 
 
+def beside(path: Path, ending: str) -> Path:
+    """The file of the same name with another ending: "train.xml" for "train.arff.gz"."""
+    return path.with_name(path.name[: path.name.lower().rindex(suffix(path))] + ending)
+
+
 @contextmanager
 def open_bytes(path: Path) -> Iterator[IO[bytes]]:
     try:

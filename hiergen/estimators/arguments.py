@@ -12,11 +12,12 @@ from scipy import sparse
 from sklearn.utils.validation import check_array, validate_data
 
 from hiergen.arrays import Array
-from hiergen.data import Dataset, ReadOptions, memory, read_taxonomy
+from hiergen.data import Dataset, ReadOptions, TaxonomyFile, memory
 from hiergen.data.labels import as_cell, lists_are
 from hiergen.errors import InputError
 from hiergen.options.declaration import Option, options
 from hiergen.options.reading import COLUMNS
+from hiergen.tree.formats.taxonomy_reading import Check
 from hiergen.tree.hierarchy import Hierarchy
 from hiergen.tree.taxonomy import Taxonomy
 
@@ -96,7 +97,7 @@ def level_paths(y: Any) -> list[tuple[str, ...]] | None:
     return paths if lists_are(paths) == "path" else None
 
 
-def as_taxonomy(value: Any) -> Taxonomy:
+def as_taxonomy(value: Any, check: Check = lambda _: None) -> Taxonomy:
     """From a Hierarchy or its notation, a file, or a mapping from child to parent or from parent to children."""
     if isinstance(value, str) and "(" in value and not exists(value):  # noqa: PTH110 (Path rejects long text)
         value = Hierarchy.parse(value)
@@ -107,7 +108,7 @@ def as_taxonomy(value: Any) -> Taxonomy:
             names = [*value.classes, *(f"({node})" for node in value.inner_nodes)]
             return Taxonomy.from_edges((names[up], names[node]) for node, up in enumerate(value.parents[:-1]))
         case str() | PathLike():
-            return read_taxonomy(Path(value))
+            return TaxonomyFile(Path(value)).read(check)
         case Mapping():
             return Taxonomy.from_edges((up if up is None else str(up), str(node)) for up, node in edges(value))
     raise InputError("taxonomy must be a Hierarchy, its notation, a file, or a mapping to parents or to children")

@@ -51,7 +51,10 @@ class Classes:
     def label(self, rows: Dataset, taxonomy: Any) -> Dataset:
         """Training rows, under the given taxonomy or else the one that the labels spell out."""
         rows = self._labelled(rows)
-        own = spelled_taxonomy(self.paths, rows.options) if taxonomy is None else self._coded(as_taxonomy(taxonomy))
+        if taxonomy is None:
+            own = spelled_taxonomy(self.paths, rows.options)
+        else:
+            own = self._coded(as_taxonomy(taxonomy, lambda reading: rows.under(self._coded(reading))))
         return rows.under(own) if own else rows
 
     def label_like(self, rows: Dataset, train: Dataset) -> Dataset:
@@ -75,4 +78,5 @@ class Classes:
                 " encode y yourself, and give the taxonomy the same numbers"
             )
         ranks = {leaf: str(rank) for rank, leaf in enumerate(leaves)}
-        return Taxonomy(tuple(ranks.get(node, name) for node, name in enumerate(taxonomy.names)), taxonomy.parents)
+        names = tuple(ranks.get(node, name) for node, name in enumerate(taxonomy.names))
+        return Taxonomy(names, taxonomy.parents, other_parents=taxonomy.other_parents)

@@ -85,6 +85,7 @@ class _MultilabelEstimator(ClassifierMixin, BaseEstimator):
         """The views of the rows that are worth trying, their matrices, and the labels."""
         self.targets_ = Targets.of(y, self.taxonomy, classes)
         self.classes_, labels = self.targets_.classes, self.targets_.encode(y)
+        self.targets_ = replace(self.targets_, forest=self.targets_.forest.fitted_to(labels))
         if self.targets_.levels is not None:
             self.classes_ = self.targets_.levels
         check_consistent_length(range(len(rows)), labels)

@@ -90,7 +90,7 @@ class Targets:
         """Of each class being on. With one class a row: of its being the one at which the path ends."""
         on = self.forest.path_products(conditionals)
         if self.form != "single":
-            return on[:, self.nodes]
+            return self.forest.through_other_parents(on)[:, self.nodes]
         for parent, children in self.forest.families[1:]:
             on[:, parent] *= (1 - conditionals[:, children]).prod(axis=1)
         ends = on[:, self.nodes] + np.finfo(float).tiny

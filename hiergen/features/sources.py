@@ -9,7 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from hiergen.arrays import Array, Matrix, row_numbers
-from hiergen.data import columns, numbers, terms
+from hiergen.data import columns, dates, numbers, terms
 from hiergen.data.dataset import Dataset
 from hiergen.data.readers import renumbered
 from hiergen.errors import InputError
@@ -18,6 +18,9 @@ from hiergen.storage.schema import stored
 
 MAX_TERMS = 2**18  # of each kind, for each text column
 MAX_CATEGORIES = 1000
+_CALENDAR = ["age", *(f"month {month + 1}" for month in range(12)), *(f"weekday {day + 1}" for day in range(7))]
+_AGE = 12**0.5  # gives evenly spread dates a variance of 1
+_CYCLE = 0.35  # the month and the weekday seldom matter, so they weigh less than a category
 _SPELLING_ROWS = 5000  # enough to meet every word that is common enough to name a node
 
 
@@ -172,6 +175,41 @@ class Categories:
     @cached_property
     def _index(self) -> dict[str, int]:
         return {value: place for place, value in enumerate(self.values)}
+
+
+@stored("dates")
+@dataclass(frozen=True)
+class Dates:
+    """A date's age, within that of the training rows, and an indicator for its month and for its weekday."""
+
+    column: str
+    order: str | None  # of day and month
+    span: Array  # the earliest, the median and the latest training date, in seconds
+
+    @classmethod
+    def fit(cls, dataset: Dataset, column: str) -> Self:
+        seconds, order = dates.read_dates(dataset, column)
+        return cls(column, order, np.nanquantile(seconds, [0, 0.5, 1]))
+
+    @property
+    def width(self) -> int:
+        return len(_CALENDAR)
+
+    def check_stored(self) -> None:
+        require_numbers(self.span, 3)
+
+    @property
+    def names(self) -> list[str]:
+        return [f"{self.column}: {part}" for part in _CALENDAR]
+
+    def __call__(self, dataset: Dataset) -> Matrix:
+        seconds, (first, median, last) = dates.read_dates(dataset, self.column, self.order)[0], self.span
+        values, known = np.zeros((len(seconds), self.width)), np.flatnonzero(~np.isnan(seconds))
+        days = (seconds[known] // 86_400).astype(int)
+        values[known, 0] = _AGE * (median - np.clip(seconds[known], first, last)) / (last - first or 1)
+        values[known, 1 + days.astype("datetime64[D]").astype("datetime64[M]").astype(int) % 12] = _CYCLE
+        values[known, 13 + (days + 3) % 7] = _CYCLE  # 1970 began on a Thursday
+        return sparse.csr_array(values)
 
 
 def _are_ids(ids: Array) -> bool:

@@ -13,7 +13,7 @@ from hiergen.data.columns import Role, having
 from hiergen.data.dataset import Dataset
 from hiergen.errors import InputError
 from hiergen.features.scaling import Standardise, TfIdf, Unskew
-from hiergen.features.sources import Categories, Ids, Numbers, Terms, Vectors
+from hiergen.features.sources import Categories, Dates, Ids, Numbers, Terms, Vectors
 from hiergen.storage.checks import require, require_numbers
 from hiergen.storage.schema import stored
 
@@ -112,12 +112,7 @@ class View:
 
     def describe(self) -> list[str]:
         """Which columns were used and how, a line for each way."""
-        lines = [f"{self.columns:,} features: {RECIPES[self.recipe]}"]
-        for role in Role:
-            if names := [name for name, its in self.roles.items() if its == role]:
-                more = f" and {len(names) - 8:,} more" if len(names) > 8 else ""
-                lines.append(f"{role}: {', '.join(names[:8])}{more}")
-        return lines
+        return [f"{self.columns:,} features: {RECIPES[self.recipe]}", *columns.describe_roles(self.roles)]
 
     @property
     def _dense_columns(self) -> int:
@@ -187,6 +182,8 @@ def _table_blocks(dataset: Dataset, roles: dict[str, Role], recipe: str) -> Iter
         yield Block(source, steps, _BESIDE_TEXT / len(numeric) ** 0.5 if beside_text else 1)
     for name in verbal:
         yield Block(Categories.fit(dataset, name), (), _BESIDE_TEXT / len(verbal) ** 0.5 if beside_text else 1)
+    for name in (dated := having(roles, Role.DATE)):
+        yield Block(Dates.fit(dataset, name), (), _BESIDE_TEXT**2 / len(dated) ** 0.5 if beside_text else 1)
 
 
 def _text_blocks(dataset: Dataset, column: str, recipe: str) -> Iterator[Block]:

@@ -1,5 +1,6 @@
 """How good single-label predictions are. A true label below 0 is a class that training never saw."""
 
+from collections.abc import Sequence
 from math import sqrt
 
 import numpy as np
@@ -35,10 +36,22 @@ def wilson_interval(right: float, total: float) -> tuple[float, float]:
 
 def macro_f1(truth: Array, predicted: Array) -> float:
     """The mean F1 of the classes that are either true or predicted."""
-    _, codes = np.unique([truth, predicted], return_inverse=True)
-    occurrences = np.bincount(codes.ravel())
-    hits = np.bincount(codes.reshape(2, -1)[0, truth == predicted], minlength=len(occurrences))
-    return float(np.mean(2 * hits / occurrences))
+    from sklearn.metrics import f1_score
+
+    return float(f1_score(truth, predicted, average="macro"))
+
+
+def by_class(names: Sequence[str], truth: Array, predicted: Array) -> dict[str, dict[str, float]]:
+    """For each class that is true or predicted, from places in `names` or from (rows, names) indicators."""
+    from sklearn.metrics import precision_recall_fscore_support
+
+    places = np.union1d(truth, predicted) if truth.ndim == 1 else np.flatnonzero((truth | predicted).any(axis=0))
+    scores = precision_recall_fscore_support(truth, predicted, labels=places, zero_division=0)
+    lines = zip(*(own.tolist() for own in scores), strict=True)
+    return {
+        names[place]: dict(zip(("precision", "recall", "f1", "rows"), line, strict=True))
+        for place, line in zip(map(int, places), lines, strict=True)
+    }
 
 
 def hierarchical_f1(truth: Array, predicted: Array, tree: Hierarchy) -> float:

@@ -76,6 +76,13 @@ class Model:
         """Of the columns of a table."""
         return next(iter(self.views.values())).roles
 
+    def title_of(self, name: str) -> str:
+        """The title of a class or category whose name is a code; else empty."""
+        return self.taxonomy.title_of(name) if self.taxonomy else ""
+
+    def caption(self, name: str) -> str:
+        return self.taxonomy.caption(name) if self.taxonomy else name
+
     def _by_view(self, value_of: Callable[[View], Any]) -> Any:
         values = {name: value_of(view) for name, view in self.views.items()}
         return values if len(values) > 1 else values.popitem()[1]

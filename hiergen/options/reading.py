@@ -11,7 +11,7 @@ Names = tuple[str, ...]
 
 COLUMNS, SPLITS, FILE = "Columns", "Splits", "Reading"
 
-_OF_ONE_FILE = ("separator", "decimal", "quotes", "encoding", "sheet", "first_id")
+_OF_ONE_FILE = ("separator", "decimal", "quotes", "encoding", "sheet", "first_id", "header", "date_order")
 
 
 @stored("reading")
@@ -28,10 +28,10 @@ class ReadOptions:
         str | None, Help("Keep rows that are equal here on one side of every split.", SPLITS, "COLUMN")
     ] = None
     time: Annotated[str | None, Help("Hold out the rows that are latest by this column.", SPLITS, "COLUMN")] = None
-    lists: Annotated[Literal["path", "set"] | None, Help("Whether a list of labels is one path or several.", FILE)] = (
-        None
-    )
-    joiner: Annotated[str | None, Help("Between the labels of one row; @ if the file shows it.", FILE, "TEXT")] = None
+    lists: Annotated[
+        Literal["path", "reversed", "set"] | None, Help("What a list of labels, or several --label columns, are.", FILE)
+    ] = None
+    joiner: Annotated[str | None, Help("Between the labels of one row; found from the labels.", FILE, "TEXT")] = None
     path_separator: Annotated[str | None, Help("Between the steps of a path; found from the labels.", FILE, "TEXT")] = (
         None
     )
@@ -43,10 +43,15 @@ class ReadOptions:
         None
     )
     first_id: Annotated[int | None, Help("A LIBSVM file's first feature, for a matrix's model.", FILE, "0|1")] = None
+    header: Annotated[bool | None, Help("Whether the first line names the columns.", FILE)] = None
+    date_order: Annotated[Literal["dmy", "mdy"] | None, Help("In dates such as 01/02/2024.", FILE)] = None
     every_record: bool = False  # for predicting: a record is kept even if it could not be a training row
     # Known once the training file is read, so that later files are read alike:
     columns: tuple[str, ...] = ()
     multilabel: bool = False
+    names: tuple[str, ...] = ()  # of all columns, if it had no header
+    usual_separator: str = ""  # and what stood between them
+    nominal: tuple[str, ...] = ()  # the columns that it declared to be categories
     usual_decimal: str | None = None  # for a file whose own numbers leave it open
     numbers: tuple[str, ...] | None = None  # the columns that tell the decimal mark
     spellings: tuple[str, ...] = ()  # of the labels

@@ -44,7 +44,9 @@ def evaluate(model: Model, rows: Dataset, costs: Costs | None, threads: int) -> 
     number = {name: place for place, name in enumerate([*unknown, *classifier.classes], -len(unknown))}
     truth = np.array([number[label] for label in labels])
     given = model.taxonomy.hierarchy(classifier.classes) if model.taxonomy else None
-    figures = metrics.figures(truth, classifier.predict(x, threads), copies([rows], model.roles)[0], given)
+    predicted = classifier.predict(x, threads)
+    figures = metrics.figures(truth, predicted, copies([rows], model.roles)[0], given)
+    figures["classes"] = metrics.by_class([*classifier.classes, *unknown], truth, predicted)
     return {"rows": len(rows), **figures, "unseen": int((truth < 0).sum()), "unknown_labels": unknown}
 
 

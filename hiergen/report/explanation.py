@@ -19,7 +19,9 @@ class Explainer:
         taxonomy, tree = model.taxonomy, model.tree
         assert tree
         if taxonomy:
-            self._names, self._titles = taxonomy.names, taxonomy.titles
+            self._names = taxonomy.names
+            coded = zip(taxonomy.names, taxonomy.titles, strict=True)
+            self._titles = tuple(taxonomy.caption(name) if taxonomy.title_of(name) else title for name, title in coded)
             self._paths = [taxonomy.path(taxonomy.node(name)) for name in tree.classes]
         else:
             self._names = self._titles = model.names

@@ -31,7 +31,9 @@ def name_nodes(
         overlap = {each: count / (sizes[each] + len(leaves) - count) for each, count in shared.items() if count > 1}
         nearest = max(overlap, key=overlap.__getitem__, default=None)
         if taxonomy and nearest is not None and overlap[nearest] == 1:
-            names.append(taxonomy.titles[nearest])
+            namesakes = (own for own in taxonomy.path(nearest) if taxonomy.titles[own] == taxonomy.titles[nearest])
+            top = next(own for own in namesakes if overlap[own] == 1)
+            names.append(taxonomy.names[top] if taxonomy.title_of(taxonomy.names[top]) else taxonomy.titles[top])
             continue
         hint = telling(leaves) or _some(
             [taxonomy.titles[paths[leaf][-1]] if taxonomy else tree.classes[leaf] for leaf in leaves]

@@ -11,6 +11,7 @@ from hiergen import spreadsheet
 from hiergen.models.model import Model
 from hiergen.report import verdict
 from hiergen.report.chart import line_chart
+from hiergen.report.inspection import taxonomy_lines
 from hiergen.report.naming import name_nodes
 from hiergen.report.summary import read_summary
 from hiergen.search.audit import Findings, Tally
@@ -29,7 +30,8 @@ _CHARTS = {
 def write_page(path: Path, title: str, findings: Findings, records: list[Line], jobs: list[Line]) -> Path:
     """`path` is a run folder that already has its model and summary."""
     model = Model.load(path)
-    given_names = name_nodes(findings.given.tree, model.taxonomy) if findings.given else ()
+    names = name_nodes(findings.given.tree, model.taxonomy) if findings.given else ()
+    given_names = list(map(model.caption, names))
     moves = list(_moves(findings, given_names))
     if findings.given:
         lines = [_MOVE_COLUMNS, *(move.values() for move in moves)]
@@ -41,7 +43,8 @@ def write_page(path: Path, title: str, findings: Findings, records: list[Line], 
         title=title,
         summary=read_summary(path),
         verdict=verdict,
-        evolved=list(_nodes(findings.evolved, model.names)),
+        taxonomy=taxonomy_lines(model.taxonomy),
+        evolved=list(_nodes(findings.evolved, list(map(model.caption, model.names)))),
         given=given,
         worst=sorted((node for node in given if node["lost"]), key=lambda node: -node["lost"])[:_WORST_NODES],
         moves=moves,

@@ -18,7 +18,7 @@ from hiergen.report.explanation import Explainer
 
 Columns = dict[str, list[Any]]
 
-_ANSWER = re.compile(r"label|path|(label|probability)_\d+")
+_ANSWER = re.compile(r"label|title|path|(label|title|probability)_\d+")
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,7 @@ class Predictor:
 
     def __call__(self, rows: Dataset) -> Columns:
         """A kept column whose name is taken by an answer gets "input_" before it."""
-        answers = self._answers(rows)
+        answers = self._with_titles(self._answers(rows))
         copies: Columns = {}
         for name in dict.fromkeys(self.kept):
             heading = name
@@ -40,6 +40,25 @@ class Predictor:
                 heading = f"input_{heading}"
             copies[heading] = rows.cells(name)
         return copies | answers
+
+    def _with_titles(self, answers: Columns) -> Columns:
+        """Where labels are codes, each column of them is followed by their titles."""
+        columns: Columns = {}
+        for name, cells in answers.items():
+            columns[name] = cells
+            if name.startswith("label") and self._titles:
+                titles = {
+                    cell: self._titles.get(cell) or "@".join(self._titles.get(own, own) for own in cell.split("@"))
+                    for cell in set(cells)
+                }
+                columns[name.replace("label", "title")] = [titles[cell] for cell in cells]
+        return columns
+
+    @cached_property
+    def _titles(self) -> dict[str, str]:
+        if not (self.model.taxonomy and any(map(self.model.title_of, self.model.classifier.classes))):
+            return {}
+        return {name: self.model.title_of(name) or name for name in self.model.taxonomy.names}
 
     def _answers(self, rows: Dataset) -> Columns:
         x, classifier = self.model.features(rows), self.model.classifier
@@ -52,9 +71,9 @@ class Predictor:
         return columns | self._ranking(probabilities, classifier.classes) | self._explanation(probabilities)
 
     def _multilabel(self, classifier: MultilabelClassifier, x: Matrix) -> Columns:
-        if self.explain or self.min_confidence:
+        if self.explain:
             raise InputError("a multilabel model has no single path; --top shows each node's probability")
-        columns = {"label": ["@".join(names) for names in classifier.predict(x, self.threads)]}
+        columns = {"label": ["@".join(names) for names in classifier.predict(x, self.threads, self.min_confidence)]}
         if self.top:
             columns |= self._ranking(classifier.probabilities(x, self.threads), classifier.taxonomy.names)
         return columns

@@ -1,7 +1,7 @@
 """A finished run, in the terminal."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import islice
 from pathlib import Path
 
@@ -25,13 +25,13 @@ def read_summary(folder: Path) -> verdict.Summary:
     return dict(summary)
 
 
-def show(folder: Path) -> None:
+def show(folder: Path, caption: Callable[[str], str] = str) -> None:
     summary = read_summary(folder)
     with reading(path := folder / "tree.txt", "; `hiergen export --format notation` prints it again"):
         tree = Hierarchy.parse(path.read_text("utf-8"))
     console = Console(markup=False, highlight=False, emoji=False)
     console.print(f"Best of {summary['evaluated']:,} trees ({summary['tree']['origin']})", style="bold")
-    lines = list(islice(outline(tree), _LINES + 1))
+    lines = list(islice(outline(tree, caption), _LINES + 1))
     lines[_LINES:] = ["... the rest is in tree.txt and the report"] * (len(lines) > _LINES)
     console.print("\n".join(lines), no_wrap=True, overflow="ellipsis")
     parts = ", ".join(f"{part['weight']:.2f} {part['tree']}" for part in summary["model"])
@@ -47,12 +47,12 @@ def show(folder: Path) -> None:
     console.print(f"Report: {folder / 'report.html'}", soft_wrap=True)
 
 
-def outline(tree: Hierarchy) -> Iterator[str]:
+def outline(tree: Hierarchy, caption: Callable[[str], str] = str) -> Iterator[str]:
     """A line for each inner node, with the names of the classes that hang directly from it."""
     sizes, pending = tree.totals([1] * len(tree.classes)), [(tree.root, "", "")]
     while pending:
         node, branch, indent = pending.pop()
-        names = [tree.classes[child] for child in tree.children[node] if child < len(tree.classes)]
+        names = [caption(tree.classes[child]) for child in tree.children[node] if child < len(tree.classes)]
         shown = ", ".join(name if name.isprintable() else ascii(name) for name in names[:_NAMES])
         more = f" and {len(names) - _NAMES:,} more" if len(names) > _NAMES else ""
         yield f"{branch}[{sizes[node]:,}] {shown}{more}"

@@ -45,6 +45,9 @@ def fit_multilabel(train: Dataset, settings: Settings, choices: dict[str, Any], 
         grouping.groups,
     )
     model = Model(
-        replace(train.options, multilabel=True), {candidates[chosen].recipe: candidates[chosen]}, classifier, taxonomy
+        replace(train.options, multilabel=True),
+        {candidates[chosen].recipe: candidates[chosen]},
+        classifier,
+        classifier.taxonomy,
     )
     return Fitted(model, grouping.duplicates)

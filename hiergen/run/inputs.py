@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from hiergen.arrays import Array
-from hiergen.data import Dataset, ReadOptions, read_dataset, read_like, read_taxonomy
+from hiergen.data import Dataset, ReadOptions, TaxonomyFile, read_dataset, read_like
 from hiergen.data.dates import time_order
 from hiergen.data.groups import Grouping, group_rows
 from hiergen.data.streams import open_text
@@ -19,7 +19,9 @@ from hiergen.models.examples import UNSEEN
 from hiergen.models.model import Model
 from hiergen.models.voting import VotingTree
 from hiergen.options.settings import Settings
+from hiergen.options.taxonomy import TaxonomyOptions
 from hiergen.report.naming import name_nodes
+from hiergen.search.parents import nearest_parents
 from hiergen.search.strategies import strategy_of
 from hiergen.search.study import Split, Study
 from hiergen.storage.schema import stored
@@ -51,9 +53,14 @@ def read_datasets(
     valid: Path | None = None,
     test: Path | None = None,
     taxonomy: Path | None = None,
+    how: dict[str, Any] | None = None,
 ) -> tuple[Dataset, Dataset | None, Dataset | None]:
+    """`reading` and `how` are the options for the rows and for the taxonomy."""
+    if how and not taxonomy:
+        raise InputError(f"--{next(iter(how)).replace('_', '-')} is for the file that --taxonomy names")
     options = ReadOptions(**reading)
-    rows = read_dataset(train, options, read_taxonomy(taxonomy, options.encoding) if taxonomy else None)
+    file = TaxonomyFile(taxonomy, options.encoding, TaxonomyOptions(**how or {})) if taxonomy else None
+    rows = read_dataset(train, options, file)
     others = [read_like(path, rows.options, rows.taxonomy) if path else None for path in (valid, test)]
     return rows, others[0], others[1]
 
@@ -100,7 +107,13 @@ def make_inputs(
     study = Study(
         settings, classes, parts["training"], parts.get("validation"), parts.get("test"), given, subtrees, width
     )
-    return Inputs(replace(study, times=_times(train, valid)), features, train.options, train.taxonomy)
+    study, taxonomy = replace(study, times=_times(train, valid)), train.taxonomy
+    if taxonomy and taxonomy.other_parents:
+        seen = np.delete(np.arange(len(train)), study.hold_out(np.random.default_rng(settings.seed))[0])
+        taxonomy = nearest_parents(taxonomy, classes, study.train[next(iter(features))].take(seen))
+        given = taxonomy.hierarchy(classes)
+        study = replace(study, given=given, pins=_pinned_subtrees(settings.pin, taxonomy, given))
+    return Inputs(study, features, train.options, taxonomy)
 
 
 def _times(train: Dataset, valid: Dataset | None) -> Array | None:

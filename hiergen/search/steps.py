@@ -8,7 +8,6 @@ from scipy import sparse
 
 from hiergen.arrays import Array, Matrix
 from hiergen.models.learners.libsvm import LibSvm
-from hiergen.models.sampling import hold_out
 from hiergen.models.training import TreeTrainer
 from hiergen.parallel import parallel_map
 from hiergen.search.evolution import clustering, genetic
@@ -23,7 +22,6 @@ from hiergen.search.study import Study
 from hiergen.search.tuning import tune
 from hiergen.tree.hierarchy import Hierarchy
 
-_HELD_OUT_SHARE, _MOST_HELD_OUT = 0.2, 3_000
 _MISTAKES = 3  # kept for each row
 _MOST_REGROUPED = 3_000  # classes; breeding has to stay light
 
@@ -47,10 +45,9 @@ def prepare(study: Study, threads: int) -> Problem:
 def choose_learner(study: Study, threads: int) -> Problem:
     """A problem that can evaluate trees, but has no seeds yet."""
     study.check()
-    labels, rng = study.train.labels, np.random.default_rng(study.settings.seed)
-    count = 0 if study.valid else min(round(_HELD_OUT_SHARE * len(labels) + 0.5), _MOST_HELD_OUT)
-    held_out, singletons = hold_out(labels, study.train.groups, count, rng, study.times)
-    seen = np.delete(np.arange(len(labels)), held_out)
+    rng = np.random.default_rng(study.settings.seed)
+    held_out, singletons = study.hold_out(rng)
+    seen = np.delete(np.arange(len(study.train)), held_out)
     sample = strategy_of(study.settings).search_rows(study, seen, rng)
     view, learner = tune(study, seen, threads)
     return Problem(study.only(view), view, learner, held_out, singletons, sample, [], sparse.csr_array((1, 1)))

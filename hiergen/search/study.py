@@ -9,6 +9,7 @@ import numpy as np
 from hiergen.arrays import Array, Matrix
 from hiergen.errors import InputError
 from hiergen.models.examples import Examples
+from hiergen.models.sampling import hold_out
 from hiergen.options.settings import Settings
 from hiergen.solvers.svm_options import read_flags
 from hiergen.storage.schema import stored
@@ -18,6 +19,7 @@ from hiergen.tree.limits import Limits
 MOST_CLASSES = 20_000
 MOST_ROWS = 5_000_000
 
+_HELD_OUT_SHARE, _MOST_HELD_OUT = 0.2, 3_000
 _MOST_EXHAUSTIVE = 8
 _CELLS = 50_000_000
 _BYTES_A_PAIR = 30  # of classes, which clustering compares
@@ -80,6 +82,11 @@ class Study:
             self.settings.max_children or count,
             count if count <= self.affordable else min(self.affordable, ceil(sqrt(count))),
         )
+
+    def hold_out(self, rng: np.random.Generator) -> tuple[Array, int]:
+        """The training rows that the search never sees; see `sampling.hold_out`."""
+        count = 0 if self.valid else min(round(_HELD_OUT_SHARE * len(self.train) + 0.5), _MOST_HELD_OUT)
+        return hold_out(self.train.labels, self.train.groups, count, rng, self.times)
 
     def only(self, view: str) -> Self:
         parts = {"train": self.train, "valid": self.valid, "test": self.test}

@@ -6,7 +6,7 @@ from scipy import sparse
 from sklearn.datasets import dump_svmlight_file
 from sklearn.metrics import euclidean_distances
 
-from hiergen.data import read_chunks, read_dataset
+from hiergen.data import ReadOptions, read_chunks, read_dataset, read_like
 from hiergen.errors import InputError
 from hiergen.features import fit_view
 
@@ -72,7 +72,7 @@ def test_clus_arff(write):
     assert dataset.labels == [("b/c",), ("a",), ("b",)]
     assert set(dataset.taxonomy.names) == {"a", "b", "b/c", "b/unused"}
     assert raw(dataset).tolist() == [[1.5, 0, 1], [2, 1, 0], [2.5, 0, 1]]
-    with pytest.raises(InputError, match="line 11: has 2 fields"):
+    with pytest.raises(InputError, match="line 11: does not have one value for each"):
         read_dataset(write("t.arff", ARFF + "1,a\n"))
 
 
@@ -118,3 +118,58 @@ def test_a_folder_of_documents(write, tmp_path):
     assert dataset.labels == [("mail",), ("news/art",), ("news/sport",)]
     (chunk,) = read_chunks(tmp_path / "docs/mail")
     assert chunk.column("text").to_pylist() == ["about mail/3.txt"]
+
+
+FLAGS = "@attribute sweet {0,1}\n@attribute\tsour\t{0, 1} % a comment\n"
+OTHERS = "@attribute kind {1,2,3}\n@attribute note string\n"
+
+
+@pytest.mark.parametrize("has_xml", [False, True])
+def test_meka_and_mulan_say_which_attributes_are_labels(write, has_xml):
+    relation = "@relation taste" if has_xml else "@relation 'taste: -C -2'"
+    path = write("t.arff", f"{relation}\n{OTHERS}{FLAGS}@data\n1,\"a, b\",1,1\n2,'50% c',0,1 % aside\n{{0 3, 1 d}}\n")
+    if has_xml:
+        with pytest.raises(InputError, match=r"last 2 attributes .* t\.xml"):
+            read_dataset(path)
+        write("t.xml", '<labels xmlns="urn:x"><label name="sweet"/><label name="sour"/></labels>')
+    dataset = read_dataset(path)
+    assert (dataset.labels, dataset.texts("note")) == ([("sweet", "sour"), ("sour",), ()], ["a, b", "50% c", "d"])
+    assert fit_view(dataset, "standard").roles["kind"] == "categories"
+
+
+def test_clus_lists_the_edges_of_a_graph(write):
+    text = "@relation r\n@attribute x real\n@attribute c hierarchical root/A,root/B,A/C,B/C\n@data\n1,C@B\n2,A\n"
+    dataset = read_dataset(write("t.arff", text))
+    assert (dataset.labels, dataset.taxonomy.category(2).parents) == ([("C",), ("A",)], ("A", "B"))
+
+
+@pytest.mark.parametrize(
+    ("name", "line"),
+    [
+        ("t.txt", "__label__{1} {0}"),
+        ("t", "{0} __label__{1}"),
+        ("t.tsv", "{0}\t{1}"),
+        ("t.txt", "{1}\t{0}"),
+        ("t.csv", '{1},"{0}"'),
+    ],
+)
+def test_text_and_label_with_no_header(write, name, line):
+    rows = [(f"well, word{row} and word{2 * row}", "ab"[row % 2]) for row in range(6)]
+    dataset = read_dataset(write(name, "".join(line.format(*row) + "\n" for row in rows)))
+    assert list(zip(dataset.texts("text"), dataset.single_labels(), strict=True)) == rows
+    assert read_like(write(name, line.format(*rows[1])), dataset.options, None).labels == [("b",)]
+    for later in (
+        write(name, '"one, two"\nthree\n' if ".csv" in name else "one, two\nthree\n"),
+        write("new.csv", 'text\n"one, two"\nthree\n'),
+    ):
+        assert next(read_chunks(later, dataset.options)).texts("text") == ["one, two", "three"]
+
+
+def test_a_header_is_never_taken_for_a_row(write):
+    path = write(
+        "t.csv", "What went wrong this time?,team\n" + "".join(f"word{row} here {row},{row % 2}x\n" for row in range(9))
+    )
+    for options, cure in ((ReadOptions(), "with --label"), (ReadOptions(label=("2",)), "--no-header")):
+        with pytest.raises(InputError, match=cure):
+            read_dataset(path, options)
+    assert len(read_dataset(path, ReadOptions(label=("2",), header=False))) == 10

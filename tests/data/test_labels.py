@@ -142,3 +142,50 @@ def test_libsvm_labels_are_numbers_in_every_file(write):
     train = read_dataset(write("train.svm", "+1 1:1\n1.0 1:2\n-1 2:1\n9007199254740993 1:1\n9007199254740992 1:1\n"))
     assert [label for (label,) in train.labels] == ["+1", "+1", "-1", "9007199254740993", "9007199254740992"]
     assert read_like(write("test.svm", "1 1:1\n-1.0 2:1\n"), train.options, None).labels == [("+1",), ("-1",)]
+
+
+@pytest.mark.parametrize(
+    "spell",
+    [*(mark.join for mark in (",", ", ", "|", ";", "; ")), str, json.dumps, lambda names: str(np.array(names))],
+)
+def test_lists_of_labels_in_a_cell(tmp_path, spell):
+    lists = [["a b", "c"], ["c"], [], ["c", "d"], ["d", "a b"], ["a b"]]
+    pd.DataFrame({"text": "some words", "label": map(spell, lists)}).to_csv(path := tmp_path / "t.csv", index=False)
+    dataset = read_dataset(path)
+    assert dataset.labels == read_like(path, dataset.options, None).labels == list(map(tuple, lists))
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [
+        ["Manager, Sales", "Manager, IT", "Director, Sales", "Director, IT"],
+        ["1,5", "2,5", "3,5"],
+        ["[bug]", "[idea]"],
+        [f"http://example.org/a/{name}" for name in "xyz"],
+    ],
+)
+def test_names_with_marks_stay_whole(write, labels):
+    dataset = read_dataset(write("t.jsonl", jsonl(labels)))
+    assert (dataset.labels, dataset.taxonomy) == ([(label,) for label in labels], None)
+
+
+def test_uris_are_parted_by_spaces(write):
+    assert read_dataset(write("t.jsonl", jsonl(["<http://a.org/1> <http://a.org/2>"]))).labels == [
+        ("<http://a.org/1>", "<http://a.org/2>")
+    ]
+
+
+@pytest.mark.parametrize(("yes", "no"), [("1", "0"), ("TRUE", "FALSE"), ("x", ""), ("1.0", "0.0")])
+def test_a_column_of_flags_for_each_label(write, yes, no):
+    path = write("t.csv", f"text,a,b\nhi,{yes},{no}\nho,{no},{no}\nhu,{no},{yes}\n")
+    dataset = read_dataset(path, ReadOptions(label=("a", "b")))
+    assert (dataset.labels, dataset.options.multilabel) == ([("a",), (), ("b",)], True)
+
+
+@pytest.mark.parametrize("tree", [None, "parent,child\na,x\na,y\nb,z\n"])
+def test_a_list_may_start_at_the_leaf(write, tree):
+    taxonomy = tree and read_taxonomy(write("tree.csv", tree))
+    assert (
+        tree_of(read_dataset(write("t.jsonl", jsonl([["x", "a"], ["y", "a"], ["z", "b"]])), None, taxonomy))
+        == "(a/x a/y) b/z"
+    )

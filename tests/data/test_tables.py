@@ -204,7 +204,7 @@ def test_each_column_gets_its_role(tmp_path):
         "views": ("numbers", random.choice(10**6, 200, replace=False)),
         "channel": ("categories", random.choice(["web form", "phone"], 200)),
         "urgent": ("categories", np.where(labels < 2, "yes", "no")),
-        "opened": ("left out, as dates", [f"2024-03-{day:02} 10:00" for day in random.integers(1, 29, 200)]),
+        "opened": ("dates", [f"2024-03-{day:02} 10:00" for day in random.integers(1, 29, 200)]),
         "serial": ("left out, as row ids", random.permutation(200) + 5000),
         "TicketID": ("left out, as row ids", random.choice(10**9, 200)),
         "reference": ("left out, as row ids", [f"T-{number:x}9" for number in random.choice(10**9, 200)]),

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 from scipy import sparse
 
 from hiergen.arrays import Array, Matrix
+from hiergen.options.reading import ReadOptions
 from hiergen.tree.taxonomy import Taxonomy
 
 BATCH_ROWS = 4096
@@ -16,6 +17,7 @@ class Batch(NamedTuple):
     places: Array | None = None  # as in a Dataset
     taxonomy: Taxonomy | None = None
     label_columns: dict[str, list[Any]] | None = None  # a table's, as they stand
+    options: ReadOptions | None = None  # with what the file itself has settled
 
 
 def renumbered(rows: Matrix, shift: int) -> Matrix:

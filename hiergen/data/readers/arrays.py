@@ -10,7 +10,7 @@ from scipy import sparse
 
 from hiergen.arrays import Matrix
 from hiergen.data.readers import BATCH_ROWS, Batch, renumbered
-from hiergen.data.streams import open_bytes, open_text, suffix
+from hiergen.data.streams import beside, open_bytes, open_text
 from hiergen.errors import InputError
 from hiergen.options.reading import ReadOptions
 
@@ -37,7 +37,7 @@ def read(path: Path, options: ReadOptions) -> Iterator[Batch]:
 
 
 def labels_path(path: Path) -> Path:
-    return path.with_name(path.name[: path.name.lower().rindex(suffix(path))] + ".labels.txt")
+    return beside(path, ".labels.txt")
 
 
 def _load(path: Path, options: ReadOptions) -> tuple[Matrix, list[Any] | None]:

@@ -10,34 +10,47 @@ import numpy as np
 import pyarrow as pa
 from pyarrow import csv as arrow_csv
 
-from hiergen.data.readers import Batch, tables
+from hiergen.data.readers import Batch, headerless, tables
 from hiergen.data.streams import open_text
 from hiergen.errors import InputError
 from hiergen.options.reading import ReadOptions
 
 SEPARATORS = ",\t;|"
 
+_SAMPLE_LINES = 1000
+
 csv.field_size_limit(2**31 - 1)
 
 
 def read(path: Path, options: ReadOptions) -> Iterator[Batch]:
     with open_text(path, options.encoding) as file:
-        head = list(islice(file, tables.HEAD_ROWS))
+        sample = list(islice(file, _SAMPLE_LINES))
+        head = sample[: tables.HEAD_ROWS]
         tables.check_width(path, min(max(map(line.count, SEPARATORS)) for line in head) + 1 if head else 0)
         separator = options.separator or max(SEPARATORS, key=lambda mark: _best_header(head, mark, options))
-        dialect: dict[str, Any] = {"delimiter": separator, "quotechar": '"' if options.quotes else None}
-        (line, header), _ = tables.find_header(_leniently(head, **dialect), options)
-        names = tables.column_names(path, header)
-        lines = chain(head[line:], file)
-        while block := list(islice(lines, tables.batch_rows(len(header)))):
-            if batch := _plain_block(path, block, header, names, separator, options):
-                yield batch._replace(places=line + 1 + np.arange(len(block)))
-                line += len(block)
-            else:
-                yield from tables.from_rows(path, header, rows(path, chain(block, lines), line + 1, **dialect), options)
+        quote = '"' if options.quotes else None
+        (line, header), _ = tables.find_header(_leniently(head, delimiter=separator, quotechar=quote), options)
+        if settled := headerless.settle(path, sample, header, separator, options):
+            options, line, header, separator = settled, 0, list(settled.names), settled.usual_separator
+        for batch in _batches(path, chain(sample[line:], file), line, header, separator, options):
+            yield batch._replace(options=options)
 
 
-def rows(path: Path, lines: Iterable[str], first: int = 1, **dialect: Any) -> Iterator[tables.Row]:
+def _batches(
+    path: Path, lines: Iterator[str], line: int, header: list[str], separator: str, options: ReadOptions
+) -> Iterator[Batch]:
+    names = tables.column_names(path, header)
+    while block := list(islice(lines, tables.batch_rows(len(header)))):
+        if batch := _plain_block(path, block, header, names, separator, options):
+            yield batch._replace(places=line + 1 + np.arange(len(block)))
+            line += len(block)
+        else:
+            quote = '"' if options.quotes else None
+            rest = _rows(path, chain(block, lines), line + 1, delimiter=separator, quotechar=quote)
+            yield from tables.from_rows(path, header, rest, options)
+
+
+def _rows(path: Path, lines: Iterable[str], first: int, **dialect: Any) -> Iterator[tables.Row]:
     reader = csv.reader(lines, strict=True, skipinitialspace=True, **dialect)
     line = first
     try:

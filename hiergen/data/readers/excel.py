@@ -1,7 +1,7 @@
 """Excel workbooks."""
 
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from itertools import chain, islice
 from pathlib import Path
@@ -31,9 +31,9 @@ def _unpadded(rows: Iterator[tables.Row]) -> Iterator[tables.Row]:
     return ((line, cells if any(cells) else ["", ""]) for line, cells in rows)
 
 
-def first_sheet(path: Path) -> list[list[str]]:
+def all_sheets(path: Path) -> list[Sequence[Sequence[str]]]:
     with _sheets(path) as sheets:
-        return list(_grid(next(iter(sheets.values()))))
+        return [list(_grid(sheet)) for sheet in sheets.values()]
 
 
 @contextmanager

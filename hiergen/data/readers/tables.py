@@ -24,6 +24,8 @@ MOST_COLUMNS = 65_536
 
 Row = tuple[int, list[str]]  # a line number, and cells
 
+LABEL_NAME = re.compile(r"(?i).*(label|class|categor|topic|subject.uri|subjects|tag|intent|target).*")
+
 _BATCH_CELLS = 2**20
 _LEVEL = re.compile(r"(?:label|level|l|category|cat) ?(\d)")
 
@@ -38,7 +40,9 @@ def label_columns(names: Iterable[str], options: ReadOptions) -> list[str]:
         return []
     levels = sorted(key for key in by_key if _LEVEL.fullmatch(key))
     is_ladder = 1 < len(levels) < 9 and len({key[:-1] for key in levels}) == 1
-    return [by_key[key] for key in (levels if is_ladder else {"labels"} & by_key.keys())]
+    beside_text = by_key.keys() - {"text"} if len(by_key) == 2 and "text" in by_key else set()
+    lone = {key for key in beside_text if LABEL_NAME.fullmatch(key) and key not in map(column_key, options.columns)}
+    return [by_key[key] for key in (levels if is_ladder else {"labels"} & by_key.keys() or lone)]
 
 
 def header_rank(cells: Sequence[str], options: ReadOptions) -> tuple[int, int]:

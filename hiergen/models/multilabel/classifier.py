@@ -52,8 +52,9 @@ class MultilabelClassifier:
         if self.costs is not None:
             require_numbers(self.costs, nodes)
 
-    def predict(self, x: Matrix, threads: int = 1) -> list[tuple[str, ...]]:
-        on = self.multilabels(x, threads)
+    def predict(self, x: Matrix, threads: int = 1, least: float | None = None) -> list[tuple[str, ...]]:
+        """With `least`, every label that is at least that probable."""
+        on = self.probabilities(x, threads) >= least if least else self.multilabels(x, threads)
         return self.forest.names(on if self.lists_ancestors else self.forest.path_ends(on))
 
     def multilabels(self, x: Matrix, threads: int = 1) -> Array:
@@ -67,8 +68,8 @@ class MultilabelClassifier:
         return self._apply(expit, x, threads)
 
     def probabilities(self, x: Matrix, threads: int = 1) -> Array:
-        """P(node on), which is never above that of its parent."""
-        return self.forest.path_products(self.conditionals(x, threads))
+        """P(node on), which is never above that of a parent."""
+        return self.forest.through_other_parents(self.forest.path_products(self.conditionals(x, threads)))
 
     def _decode(self, log_odds: Array) -> Array:
         if self.threshold is not None:

@@ -8,7 +8,7 @@ from hiergen.models.multilabel.forest import Forest
 
 def top_down(forest: Forest, margins: Array) -> Array:
     """A node is on if its margin is at least 0 and its parent is on."""
-    return forest.path_products(margins >= 0)
+    return forest.through_other_parents(forest.path_products(margins >= 0))
 
 
 def bottom_up(forest: Forest, conditionals: Array, costs: Array) -> Array:
@@ -28,7 +28,7 @@ def bottom_up(forest: Forest, conditionals: Array, costs: Array) -> Array:
             if_off = c * p
             on[:, node] = (if_on <= if_off) & (p > 0)
             below[parent] += np.minimum(if_on, if_off)
-    return forest.path_products(on)
+    return forest.through_other_parents(forest.path_products(on))
 
 
 def above_threshold(forest: Forest, conditionals: Array, threshold: float, always_labels: bool) -> Array:
@@ -36,7 +36,7 @@ def above_threshold(forest: Forest, conditionals: Array, threshold: float, alway
     probabilities, roots = forest.path_products(conditionals), forest.families[0].children
     on = probabilities >= threshold
     on[np.arange(len(on)), roots[probabilities[:, roots].argmax(axis=1)]] |= always_labels
-    return on
+    return forest.through_other_parents(on)
 
 
 def best_threshold(probabilities: Array, truth: Array) -> float:

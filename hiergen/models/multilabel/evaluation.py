@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from hiergen.arrays import Array, Matrix
+from hiergen.models.metrics import by_class
 from hiergen.models.multilabel import losses
 from hiergen.models.multilabel.classifier import MultilabelClassifier
 from hiergen.models.multilabel.forest import Forest
@@ -30,7 +31,7 @@ def evaluate(
     if costs not in ("unit", "normalised"):
         figures["h_loss_given_costs"] = losses.h_loss(forest, truth, predicted, node_costs(forest, costs))
     figures["au_prc"] = losses.pooled_au_prc(truth, widened(classifier.probabilities(x, threads), forest))
-    return figures | {"unknown_labels": unknown}
+    return figures | {"classes": by_class(forest.taxonomy.names, truth, predicted), "unknown_labels": unknown}
 
 
 def multilabel_figures(forest: Forest, truth: Array, predicted: Array) -> dict[str, Any]:
@@ -59,7 +60,7 @@ def with_paths(taxonomy: Taxonomy | None, paths: Sequence[str]) -> Taxonomy:
         for name in reversed(missing):
             parents.append(index.get(path, NO_PARENT))
             index[path := name] = len(index)
-    return Taxonomy(tuple(index), tuple(parents))
+    return Taxonomy(tuple(index), tuple(parents), other_parents=taxonomy.other_parents if taxonomy else {})
 
 
 def widened(values: Array, forest: Forest) -> Array:

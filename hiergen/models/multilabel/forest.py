@@ -74,13 +74,27 @@ class Forest:
         on = np.array(on, bool, order="F")
         for parent, children in reversed(self.families[1:]):
             on[:, parent] |= on[:, children].any(axis=1)
-        return on
+        return self.through_other_parents(on)
+
+    def through_other_parents(self, values: Array) -> Array:
+        """Where nodes have several parents, raise every parent's value to its children's, in place."""
+        for node in reversed(range(len(self))) if self.taxonomy.other_parents else ():
+            for parent in self.taxonomy.all_parents(node):
+                np.maximum(values[:, parent], values[:, node], out=values[:, parent])
+        return values
+
+    def fitted_to(self, on: Array) -> "Forest":
+        """A node with several parents learns under the one with the fewest rows, which says most about it."""
+        rows = on.sum(axis=0)
+        return Forest(self.taxonomy.with_parents(lambda node, parent: -rows[parent]))
 
     def path_ends(self, on: Array) -> Array:
         """The nodes that are on while all their children are off."""
         ends = on.copy(order="F")
         for parent, children in self.families[1:]:
             ends[:, parent] &= ~on[:, children].any(axis=1)
+        for node, parents in self.taxonomy.other_parents.items():
+            ends[:, parents] &= ~on[:, [node]]
         return ends
 
     def path_products(self, values: Array) -> Array:

@@ -78,9 +78,9 @@ def train(
     """`candidates` are feature matrices of the same rows. Returns which one was best, and its classifier."""
     forest = Forest(taxonomy)
     on = forest.encode(labels)
-    chosen, classifier = train_encoded(forest, candidates, on, options, threads, groups)
+    chosen, classifier = train_encoded(forest.fitted_to(on), candidates, on, options, threads, groups)
     is_multilabel = forest.path_ends(on).sum(axis=1).max() > 1
-    names_are_paths = taxonomy.names != taxonomy.titles
+    names_are_paths = taxonomy.names != taxonomy.titles and not taxonomy.ids
     return chosen, replace(classifier, lists_ancestors=bool(is_multilabel and not names_are_paths))
 
 
@@ -141,7 +141,7 @@ def _train_svms(
     if costs is not None:
         return classifier
     probabilities = forest.path_products(expit(calibration.log_odds(forest, held_out.sample.margins)))
-    threshold = best_threshold(probabilities, held_out.sample.labels)
+    threshold = best_threshold(forest.through_other_parents(probabilities), held_out.sample.labels)
     return replace(classifier, threshold=threshold, always_labels=bool(examples.labels.any(axis=1).all()))
 
 
