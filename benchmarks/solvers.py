@@ -79,8 +79,13 @@ def _searches() -> Iterator[Line]:
 
 
 def _node_learners() -> Iterator[Line]:
-    for solver, name, features in (("hinge", "diatoms", "standard"), ("primal", "clinc150", "phrases")):
-        problem = choose_learner(make_inputs(Settings(features=features), load(name)[0]).study, THREADS)
+    for solver, name, features in (("hinge", "diatoms", "standard"), ("primal", "clinc150", "words")):
+        problem = choose_learner(
+            make_inputs(
+                Settings(features=features, kernel="rbf" if solver == "hinge" else "linear"), load(name)[0]
+            ).study,
+            THREADS,
+        )
         own = problem.learner
         rival: Learner = (
             LibSvm(SvmOptions(own.kernel, own.cost)) if solver == "hinge" else ScikitLearn(LinearSVC(C=own.cost))

@@ -31,7 +31,7 @@ def covariates(
     return score, score / (abs(score) + np.float32(_KNEE) * root_size), log_size
 
 
-def calibrate(scores: Array, targets: Array, row_weights: Array) -> tuple[Array, Array]:
+def calibrate(scores: Array, targets: Array, weights_of_rows: Array) -> tuple[Array, Array]:
     """The covariates' weights, and the logits that they give, from (children, rows) cross-validated scores.
 
     The weights are fitted to what each row would meet if it were new: its own child is one row smaller, as it was for
@@ -41,17 +41,13 @@ def calibrate(scores: Array, targets: Array, row_weights: Array) -> tuple[Array,
     table = _table(scores, sizes)
     unmarked = table[rows, :, targets]
     _leave_out(table, sizes, targets)
-    weights = softmax.fit(table, targets, row_weights, _PRIOR).weights
+    weights = softmax.fit(table, targets, weights_of_rows, _PRIOR).weights
     table[rows, :, targets] = unmarked
     return weights, np.einsum("c,rck->rk", weights.astype(np.float32), table)
 
 
-def calibration_weights(examples: Examples) -> Array:
-    return (fitness_weights(examples) > 0) * examples.weights
-
-
-def fitness_weights(examples: Examples) -> Array:
-    """How much each row counts in cross-validation.
+def row_weights(examples: Examples) -> Array:
+    """How much each row counts in calibration and in fitness.
 
     A class with one group of rows cannot be predicted without it. Such rows pass their weight to the rows of classes
     with two groups, which leave just one behind and so stand in for them.

@@ -26,7 +26,7 @@ class TreeTrainer:
     def __init__(self, learner: Learner, examples: Examples, threads: int) -> None:
         self._trainer = learner.bind(examples, threads)
         self._labels, self._threads = examples.labels, threads
-        self._row_weights = calibration.calibration_weights(examples)
+        self._row_weights = calibration.row_weights(examples)
         self._columns: dict[tuple[int, int], int] = {}  # by the classes of a node and of its child, as bit sets
         self._fits: dict[int, Trained] = {}
 

@@ -28,8 +28,7 @@ class CrossValidationEvaluator(Evaluator):
     def __init__(self, examples: Examples, learner: Learner, threads: int) -> None:
         super().__init__(examples.labels.max() + 1, (examples, repr(learner)), threads)
         self._labels, self._groups = examples.labels, examples.groups
-        self._weights = calibration.fitness_weights(examples)
-        self._calibration_weights = calibration.calibration_weights(examples)
+        self._weights = calibration.row_weights(examples)
         self._group_count = len(np.unique(self._groups[self._weights > 0])) or 1
         self._trainer = learner.bind(examples, threads)
 
@@ -60,7 +59,7 @@ class CrossValidationEvaluator(Evaluator):
     def _row_results(self, node: int, groups: list[bytes], membership: Membership) -> bytes:
         rows, targets = membership.targets(node)
         keys = [digest(groups[child] + b"of" + groups[node]) for child in membership.tree.children[node]]
-        weights = self._calibration_weights[rows]
+        weights = self._weights[rows]
         results = np.zeros(np.count_nonzero(weights), _ROW_RESULT)
         if len(results):
             _, logits = calibration.calibrate(self._scores(keys, rows, targets), targets, weights)
