@@ -70,6 +70,9 @@ class ValidationEvaluator(Evaluator):
         keys = pair_keys([groups[child] + b"%a" % weights.get(place) for place, child in enumerate(children)], pairs)
 
         def ballots_of(places: list[int]) -> Iterator[bytes]:
+            if self._solver.is_libsvm and 2 * len(places) > len(pairs) > BATCH:  # one call is faster than many
+                yield from map(bytes, self._vote(self._solver.solve_pairs(rows, ends, pairs))[places])
+                return
             for start in range(0, len(places), BATCH):
                 machines = self._solver.solve_pairs(rows, ends, pairs[places[start : start + BATCH]])
                 yield from map(bytes, self._vote(machines))
