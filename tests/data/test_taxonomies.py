@@ -103,6 +103,8 @@ def tree_of(taxonomy, classes):
             ]
         ),
         json.dumps({"1": "A", "11": "w", "12": "B", "121": "x", "122": "y", "2": "z"}),
+        "id,name,parent\n1,A,\n2,B,1.0\n3,w,1.0\n4,x,2.0\n5,y,2.0\n6,z,\n",
+        "Level 1,Level 2,Level 3\nAll,w\nALL,B,x\nall,b,y\nz\n",
         SKOS,
         OBO,
     ],
@@ -120,6 +122,7 @@ def test_a_workbook(tmp_path):
     ("text", "message"),
     [
         ("", "empty"),
+        ("id,name,parent\n1,a,\n2,b,7\n", "'2' has the parent '7', which has no row"),
         ("parent,child\n", "empty"),
         ("parent,child\na,b\nb,c\nc,a\n", "'b' is its own ancestor"),
         (
@@ -131,7 +134,7 @@ def test_a_workbook(tmp_path):
         ("(a,b)),c;", "not valid Newick"),
         ("[" * 10**5, "too deeply"),
     ],
-    ids=range(8),
+    ids=range(9),
 )
 def test_a_bad_taxonomy_names_its_cause(write, text, message):
     with pytest.raises(InputError, match=f"tree.txt: .*{message}"):

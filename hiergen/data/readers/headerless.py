@@ -22,7 +22,7 @@ def settle(path: Path, head: list[str], header: list[str], separator: str, optio
     numbered = {role: tuple(map(_named, getattr(options, role))) for role in _ROLES}
     settled = replace(options, names=tuple(f"column {place + 1}" for place in range(len(rows[0]))), **numbered)  # type: ignore[arg-type]
     if not options.label and (names := _text_and_label(rows)):
-        settled = replace(settled, names=names)
+        settled = replace(settled, names=names + settled.names[2:])
     places = [settled.names.index(name) for name in tables.label_columns(settled.names, settled)]
     if options.header is False or (options.header is None and places and _is_like_the_rest(rows, places[-1])):
         return replace(settled, usual_separator=separator)
@@ -59,7 +59,9 @@ def _named(column: str) -> str:
 
 def _text_and_label(rows: list[list[str]]) -> tuple[str, ...]:
     """Of two columns, the text has far more words."""
-    if {len(row) for row in rows[:-1]} != {2}:  # the last may be cut within a quoted field
+    if not rows[1:] or any(
+        len(row) < 2 or any(row[2:]) for row in rows[:-1]
+    ):  # the last may be cut within a quoted field
         return ()
     first, second = (len({word for row in rows[:-1] for word in URI.sub("", row[side]).split()}) for side in (0, 1))
     return ("text", "label") if first > 1.5 * second else ("label", "text") if second > 1.5 * first else ()

@@ -45,6 +45,7 @@ class Grid:
         """Under its header, if it seems to have one, and as if it had none."""
         width = max(map(len, cells), default=0)
         rows = [own for row in cells if any(own := [*map(clean, row), *[""] * (width - len(row))])]
+        rows = list(map(list, zip(*map(_without_points, zip(*rows, strict=True)), strict=True)))
         line = _header_line(rows, options)
         headed = [] if line is None else [cls(rows[line], rows[line + 1 :], options)]
         return [*headed, cls([""] * width, rows, options)]
@@ -146,6 +147,14 @@ def split_id(text: str) -> tuple[str, str] | None:
     """From "13 - Fruit", or "01.1 Food"."""
     found = _ID_AND_REST.fullmatch(text)
     return (found[1] or found[3], found[2] or found[4]) if found else None
+
+
+def _without_points(cells: Sequence[str]) -> Sequence[str]:
+    """A column of whole numbers with blanks in it is often saved as 1.0, 2.0."""
+    numbers = [cell for cell in cells if cell[:1].isdigit()]
+    return (
+        [cell.removesuffix(".0") for cell in cells] if all(re.fullmatch(r"\d+\.0", own) for own in numbers) else cells
+    )
 
 
 def _ids_and_rest(lines: list[str]) -> Rows:

@@ -1,11 +1,13 @@
 """The ways to write a taxonomy in rows and columns. Each yields the readings of its kind that a grid allows."""
 
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import pairwise, permutations, product
 
+from hiergen.errors import InputError
 from hiergen.tree.formats import codes
 from hiergen.tree.formats.grid import DESCRIPTION, ID, PARENT, TITLE, Grid, Rows, clean, describe, words
 from hiergen.tree.taxonomy import Category, Taxonomy, path_separator
@@ -34,10 +36,16 @@ def table(grid: Grid) -> Iterator[Taxonomy]:
     for id, parent in permutations(grid.columns, 2) if len(grid.columns) > 2 else ():
         if id in (grid.told("id") or [id]) and grid.is_key(id) and parent not in grid.depths:
             wanted = {cell for cell in grid.columns[parent] if cell.casefold() not in _NO_PARENT}
-            is_listed = len(wanted - set(grid.columns[id])) <= 1 + len(wanted) // 20 < len(wanted)
+            strays = wanted - set(grid.columns[id])
+            is_listed = len(strays) <= 1 + len(wanted) // 20 < len(wanted)
             has_levels = sum(row[id] == row[parent] for row in grid.rows) > 0
             if is_listed and not has_levels and sum(map(bool, grid.columns[parent])) * 2 > len(grid.rows):
-                yield _table(grid, id, parent)
+                is_headed = (
+                    not any(grid.header)
+                    and grid.rows[0][parent] in strays
+                    and grid.columns[parent].count(grid.rows[0][parent]) == 1
+                )
+                yield _table(replace(grid, rows=grid.rows[is_headed:]), id, parent)
 
 
 def listing(grid: Grid) -> Iterator[Taxonomy]:
@@ -71,7 +79,7 @@ def levels(grid: Grid, upwards: bool = False) -> Iterator[Taxonomy]:
     notes = [place for place in grid.named(DESCRIPTION) if words(grid.header[place]) <= DESCRIPTION]
     places = [place for place in grid.columns if place not in grid.depths + notes]
     coded = [place for place in places if place in grid.codes]
-    is_titled = len(coded) > 1 and _have_titles(grid, places, coded)
+    is_titled = len(coded) > 1 and not grid.is_key(coded[0]) and _have_titles(grid, places, coded)
     ends = places[:1] + places[-1:] * (len(coded) == 1)
     ids = [place for place in ends if place in coded and grid.is_key(place) and len(places) > 2 and not upwards]
     places = coded if is_titled else [place for place in places if place not in ids]
@@ -79,7 +87,11 @@ def levels(grid: Grid, upwards: bool = False) -> Iterator[Taxonomy]:
     if grid.depths and len(places) == 1:
         yield _outline(grid, places[0])
     elif grid.options.taxonomy_format or not _are_families(_filled(grid.rows, places)):
-        yield _titled_codes(grid, places) if is_titled else _levels(grid, places)
+        own, reverse = (
+            len(Taxonomy.from_paths(_filled_down(grid.rows, order)).names) for order in (places, places[::-1])
+        )
+        if grid.options.taxonomy_format or is_titled or reverse > 0.75 * own:  # the wrong way round, names repeat
+            yield _titled_codes(grid, places) if is_titled else _levels(grid, places)
 
 
 def children(grid: Grid, upwards: bool = False, any_pairs: bool = False) -> Iterator[Taxonomy]:
@@ -87,6 +99,7 @@ def children(grid: Grid, upwards: bool = False, any_pairs: bool = False) -> Iter
     rows = _filled(grid.rows, list(grid.columns)[:: -1 if upwards else 1])
     are_pairs = max(map(len, rows), default=0) == 2
     is_plausible = _are_families(rows) or (any_pairs if are_pairs else len({row[0] for row in rows}) == len(rows))
+    is_plausible &= are_pairs or len(grid.codes) in (0, len(grid.columns)) or not rows[0][0].isdigit()  # not id, name
     if grid.options.taxonomy_format or (is_plausible and (are_pairs or not upwards)):
         edges = [(row[0], child) for row in rows for child in row[1:] if child != row[0]]
         taxonomy = Taxonomy.from_edges([*((None, row[0]) for row in rows), *edges])
@@ -102,7 +115,11 @@ def _table(grid: Grid, id: int, parent: int) -> Taxonomy:
         return () if is_none else (row[parent],)
 
     pairs = zip(grid.categories(id), grid.rows, strict=True)
-    return Taxonomy.from_categories(own._replace(parents=parents(row)) for own, row in pairs if own.name)
+    categories = [own._replace(parents=parents(row)) for own, row in pairs if own.name]
+    strays = [own for own in categories if own.id and not listed.issuperset(own.parents)]
+    if strays and not all(own.parents for own in categories):  # it lists its roots, so this is no root
+        raise InputError(f"{strays[0].name!r} has the parent {strays[0].parents[0]!r}, which has no row of its own")
+    return Taxonomy.from_categories(categories)
 
 
 def _filled(rows: Rows, places: Sequence[int]) -> list[list[str]]:
@@ -117,13 +134,17 @@ def _are_families(rows: Rows) -> bool:
 
 
 def _filled_down(rows: Rows, places: Sequence[int]) -> Iterator[tuple[str, ...]]:
-    """In a spreadsheet, blank cells at the start of a row repeat those above."""
+    """In a spreadsheet, blank cells at the start of a row repeat those above. A group keeps its first spelling."""
     path: list[str] = []
+    spellings: dict[tuple[str, ...], str] = {}
     for row in rows:
         cells = [row[place] for place in places]
         indent = next((depth for depth, cell in enumerate(cells) if cell), None)
         path = path if indent is None else path[:indent] + cells[indent:]
-        yield () if indent is None else tuple(filter(None, path))
+        *groups, last = list(filter(None, path)) or [""]
+        keys = [unicodedata.normalize("NFKC", group).casefold().rstrip(".") for group in groups]
+        groups = [spellings.setdefault(tuple(keys[: depth + 1]), group) for depth, group in enumerate(groups)]
+        yield () if indent is None else (*groups, last)
 
 
 def _levels(grid: Grid, places: list[int]) -> Taxonomy:

@@ -30,6 +30,7 @@ class _Rule(NamedTuple):
     notation: str
     read: Callable[[Grid], Iterator[Taxonomy]]
     is_named: bool = False  # by the header, so that it is no guess
+    widening: float = 1  # a guess needs more than this many leaves for each root
 
 
 # Each tier is tried only if no reading before it made sense. Two readings of one tier are rivals.
@@ -37,11 +38,11 @@ _TIERS = (
     [_Rule("table", tabular.named_table, is_named=True)],
     [_Rule("levels", tabular.numbered_levels, is_named=True)],
     [_Rule("table", tabular.table), _Rule("codes", codes.read), _Rule("paths", tabular.paths)],
-    [_Rule("levels", tabular.levels), _Rule("children", tabular.children)],
-    [_Rule("children", partial(tabular.children, any_pairs=True))],
+    [_Rule("levels", tabular.levels, widening=1.2), _Rule("children", tabular.children, widening=1.2)],
+    [_Rule("children", partial(tabular.children, any_pairs=True), widening=1.2)],
     [
-        _Rule("levels", partial(tabular.levels, upwards=True)),
-        _Rule("children", partial(tabular.children, upwards=True)),
+        _Rule("levels", partial(tabular.levels, upwards=True), widening=1.9),
+        _Rule("children", partial(tabular.children, upwards=True), widening=1.9),
     ],
     [_Rule("list", tabular.listing)],
 )
@@ -112,13 +113,8 @@ def _apply(rule: _Rule, grid: Grid) -> list[Taxonomy]:
     if told or rule.is_named:
         return list(rule.read(grid))
     with suppress(InputError):
-        return list(filter(_has_structure, rule.read(grid)))
+        return [own for own in rule.read(grid) if own.shape["leaves"] > rule.widening * own.shape["roots"]]
     return []
-
-
-def _has_structure(taxonomy: Taxonomy) -> bool:
-    """It widens on the way down."""
-    return taxonomy.shape["leaves"] > taxonomy.shape["roots"]
 
 
 def _with_leading_ids(taxonomy: Taxonomy) -> Taxonomy:
