@@ -7,9 +7,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from benchmarks import peers
-from benchmarks.common import THREADS, load, search, table
+from benchmarks import peers, usual
+from benchmarks.common import THREADS, load, search, table, timed
 from hiergen.options.settings import Settings
+from hiergen.run.coordinator import evolve
 from hiergen.run.inputs import make_inputs
 from hiergen.search.conclusion import account
 from hiergen.search.evolution.base import Evolution
@@ -22,6 +23,7 @@ from hiergen.search.strategies.default import Final
 from hiergen.tree.hierarchy import Hierarchy
 
 SETS = ("webkb", "diatoms", "wikivitals", "lshtc-pages", "imclef07a", "clinc150")
+RAW_SETS = ("banking77-10", "wikivitals", "clinc150", "naics", "employees", "games")
 SEEDS = (0, 1, 2)  # on WebKB, each seed also takes its own fold
 PEERS = ("flat SVM", "HiClass", "napkinXC")
 
@@ -30,6 +32,7 @@ Figures = dict[str, float]
 
 def main() -> None:
     default()
+    against_usual()
     limited()
 
 
@@ -50,6 +53,20 @@ def default(sets: Sequence[str] = SETS) -> None:
     table(["Set", *(f"Seed {seed}: predicted, found" for seed in SEEDS), "Longest run, s"], rows)
 
 
+def against_usual(sets: Sequence[str] = RAW_SETS) -> None:
+    """One seed. An encoder's texts are cached, so a run's time includes encoding only the first time."""
+
+    def row(name: str) -> list[str]:
+        train, valid, test = load(name)
+        (outcome, _), seconds = timed(lambda: evolve(make_inputs(Settings(), train, valid, test).study))
+        ours = outcome.summary["test"]["accuracy"]["model"]
+        rivals = {who: np.mean(own == test.single_labels()) for who, own in usual.predictions(train, test).items()}
+        listed, best = ", ".join(f"{who} {100 * own:.1f}" for who, own in rivals.items()), max(rivals.values())
+        return [name, listed, f"{100 * ours:.1f}", f"{(ours - best) / (1 - best):.1%}", f"{seconds:.0f}"]
+
+    table(["Set", "Peers", "hiergen", "Fewer errors than the best peer", "Seconds"], map(row, sets))
+
+
 def limited(sets: Sequence[str] = SETS[1:]) -> None:
     """With at most 16 children a node. WebKB has too few classes for that to matter."""
     means = {name: _mean([_limited_run(name, seed) for seed in SEEDS]) for name in sets}
@@ -64,7 +81,9 @@ def _default_runs(name: str) -> list[Figures]:
     rivals: dict[object, Figures] = {}
     for seed in SEEDS:
         start = time.perf_counter()
-        problem = prepare(make_inputs(Settings(seed=seed), *load(name, seed)).study, THREADS)
+        problem = prepare(
+            make_inputs(Settings(seed=seed, encoder="none", names=False), *load(name, seed)).study, THREADS
+        )
         evolution, final = search(problem, evaluator_of(problem, THREADS))[0], Final(problem, THREADS)
         summary = account(problem, evolution.finalists, final.among(evolution.finalists), THREADS).summary
         figures = {"seconds": time.perf_counter() - start}
@@ -80,7 +99,12 @@ def _default_runs(name: str) -> list[Figures]:
 
 
 def _limited_run(name: str, seed: int) -> Figures:
-    problem = prepare(make_inputs(Settings(seed=seed, max_children=16, single_tree=True), *load(name)).study, THREADS)
+    problem = prepare(
+        make_inputs(
+            Settings(seed=seed, max_children=16, single_tree=True, encoder="none", names=False), *load(name)
+        ).study,
+        THREADS,
+    )
     problem = replace(problem, study=replace(problem.study, given=None))  # it is a seed here, and no rival
     evolution, final = search(problem, evaluator_of(problem, THREADS))[0], Final(problem, THREADS)
     singles = {seed.origin: final.trainer.blend([seed.tree]) for seed in problem.seeds if seed.origin in CLUSTERINGS}
@@ -108,7 +132,7 @@ def _peers(problem: Problem) -> Figures:
 
 
 def _accuracy(problem: Problem, classifier: Classifier) -> float:
-    test = problem.study.test[problem.view]
+    test = problem.study.test[problem.learners]
     return 100 * float(np.mean(classifier.predict(test.x, THREADS) == test.labels))
 
 

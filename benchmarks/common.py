@@ -27,6 +27,10 @@ FILES = {  # training rows, test rows, taxonomy
     "clinc150": ("train.csv", "test.csv", "taxonomy.csv"),
     "imclef07a": ("train.arff.gz", "test.arff.gz", None),
     "diatoms": ("train.arff.gz", "test.arff.gz", None),
+    "naics": ("train.csv.gz", "test.csv.gz", "taxonomy.csv"),
+    **dict.fromkeys(
+        ["banking77-10", "employees", "games", "products", "ecoicop", "csldcp"], ("train.csv.gz", "test.csv.gz", None)
+    ),
 }
 
 

@@ -11,11 +11,11 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import pandas as pd
-from hiergen.worker import warm
 
 from benchmarks.common import data_folder, table
 from hiergen.run.pool import schedd
 from hiergen.run.pool.personal import PersonalPool
+from hiergen.worker import warm
 from tests.pool.campaign import Campaign
 from tests.pool.harness import finish, jobs_of, launch, queued, result_of, wait_for, write_data
 

@@ -33,7 +33,9 @@ def row_numbers(rows: Matrix) -> Array:
     return np.repeat(np.arange(rows.shape[0]), np.diff(rows.indptr))
 
 
-def stack_rows(parts: Sequence[Matrix]) -> Matrix:
+def stack_rows(parts: Sequence[Features]) -> Features:
+    if isinstance(parts[0], Mapping):
+        return {view: stack_rows([part[view] for part in parts]) for view in parts[0]}
     if any(map(sparse.issparse, parts)):
         return sparse.vstack([sparse.csr_array(part) for part in parts], format="csr")
     return np.vstack(parts)

@@ -16,6 +16,10 @@ class InputError(HiergenError, ValueError):
     """A file, an option or an argument cannot be used."""
 
 
+class HiergenWarning(UserWarning):
+    """The work goes on, but not quite as it usually does."""
+
+
 @contextmanager
 def in_python() -> Iterator[None]:
     """Messages name options by their flags. Within this block, they name them as parameters."""

@@ -7,9 +7,8 @@ import sys
 import time
 from pathlib import Path
 
-from hiergen.worker.version import HOPELESS, version
-
 from hiergen.errors import HiergenError
+from hiergen.worker.version import HOPELESS, version
 
 
 def main() -> None:
@@ -38,9 +37,8 @@ def _check_version(expected: str | None) -> None:
 
 
 def _work(task: Path, inputs: Path, result: Path | None, threads: int) -> None:
-    from hiergen.worker.tasks import TaskResult, peak_memory_mb
-
     from hiergen.storage import archive
+    from hiergen.worker.tasks import TaskResult, peak_memory_mb
 
     answer = archive.load(task, object).run(inputs, threads)  # type: ignore[attr-defined]
     if result:

@@ -5,8 +5,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from hiergen.worker.instalments import Instalments
-
 from hiergen.search.conclusion import Outcome, conclude
 from hiergen.search.evolution.base import Individual
 from hiergen.search.evolution.trials import Score, Trial
@@ -16,6 +14,7 @@ from hiergen.search.steps import evaluator_of, prepare
 from hiergen.search.study import Study
 from hiergen.storage import archive
 from hiergen.storage.schema import stored
+from hiergen.worker.instalments import Instalments
 
 STUDY, PROBLEM, MEMO, PROBE = "study.npz", "problem.npz", "memo.npz", "probe.txt"
 

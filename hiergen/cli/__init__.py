@@ -1,6 +1,7 @@
 """The command line. Commands import what they need when they run, so that `--help` and `status` are quick."""
 
 import sys
+import warnings
 
 from hiergen.cli import inspection, models, multilabel, runs, search
 from hiergen.cli.help import App
@@ -15,6 +16,7 @@ multilabel.register(app)
 
 
 def main() -> None:
+    warnings.formatwarning = lambda message, *details, **more: f"hiergen: {message}\n"
     try:
         app()
     except HiergenError as error:

@@ -13,11 +13,11 @@ from hiergen.cli.inspection import read_and_describe, utf8_output
 from hiergen.cli.multilabel import read_costs
 from hiergen.cli.options import LEARNING_SETTINGS, TAXONOMY_OPTIONS, reading_options, with_options
 from hiergen.cli.runs import Run
-from hiergen.cli.search import Train
 from hiergen.errors import InputError
 
 ModelPath = Annotated[Path, Argument(metavar="MODEL", help="A model file, or a finished run.")]
 Threads = Annotated[int | None, Option("--jobs", metavar="N", help="Threads; by default one a core.")]
+Encoder = Annotated[str | None, Option(metavar="FOLDER", help="Where the model's encoder is, if it has moved.")]
 CostsOption = Annotated[
     str | None, Option(metavar="unit|normalised|FILE", help="The costs of H-loss.", rich_help_panel="Multilabel")
 ]
@@ -32,7 +32,10 @@ def register(app: typer.Typer) -> None:
 
 
 def fit(
-    train: Train,
+    train: Annotated[
+        Path | None, Argument(metavar="[TRAIN]", help="Labelled rows; without them, only the titles are learnt.")
+    ] = None,
+    *,
     out: Annotated[Path, Option(metavar="MODEL", help="The model file to write.")],
     taxonomy: Annotated[Path | None, Option(metavar="FILE", help="By default, the one that TRAIN spells out.")] = None,
     method: Annotated[
@@ -47,7 +50,6 @@ def fit(
     ] = False,
     costs: CostsOption = None,
     jobs: Threads = None,
-    *,
     settings: dict[str, Any],
     how: dict[str, Any],
     reading: dict[str, Any],
@@ -64,7 +66,7 @@ def fit(
     if (method := method or ("bsvm" if rows.options.multilabel else "topdown")) == "topdown":
         if published or selective or costs:
             raise InputError("--published, --selective and --costs are for --method bsvm or hrls")
-        model, duplicates = fit_top_down(rows, chosen, thread_count(jobs))
+        model, duplicates, more = fit_top_down(rows, chosen, thread_count(jobs))
     else:
         if chosen.beam:
             raise InputError("--beam is for --method topdown")
@@ -74,11 +76,12 @@ def fit(
             "selective": selective,
             "costs": costs and read_costs(costs),
         }
-        model, duplicates = fit_multilabel(rows, chosen, choices, thread_count(jobs))
+        model, duplicates, more = fit_multilabel(rows, chosen, choices, thread_count(jobs))
     model.save(out)
     kind = getattr(model.classifier, "description", "top-down classifier")
     notes = [
-        *(line for view in model.views.values() for line in view.describe()),
+        *model.describe(),
+        *more,
         *verdict.duplicates({"duplicates": duplicates}),
     ]
     print(*notes, f"{kind}, from {len(rows):,} rows: {out}", sep="\n", file=utf8_output())
@@ -100,6 +103,7 @@ def predict(
         Option("--spreadsheet/--no-spreadsheet", help="In CSV, put an apostrophe before what looks like a formula."),
     ] = True,
     out: Annotated[Path | None, Option(metavar="FILE", help="Write .csv, .xlsx, .parquet or .jsonl instead.")] = None,
+    encoder: Encoder = None,
     jobs: Threads = None,
     *,
     reading: dict[str, Any],
@@ -111,7 +115,7 @@ def predict(
     from hiergen.report import tables
     from hiergen.report.predictions import Predictor
 
-    loaded = Model.load(model)
+    loaded = Model.load(model).with_encoder(encoder)
     kept = ["file"] * data.is_dir() + (keep or [])
     predictor = Predictor(loaded, thread_count(jobs), top, explain, min_confidence, kept)
     chunks = map(predictor, read_chunks(data, loaded.reading.for_another_file(**reading)))
@@ -127,6 +131,7 @@ def evaluate(
     data: Annotated[Path, Argument(metavar="DATA", help="Labelled rows.")],
     as_json: Annotated[bool, Option("--json", help="Print the figures as JSON.")] = False,
     costs: CostsOption = None,
+    encoder: Encoder = None,
     jobs: Threads = None,
     *,
     reading: dict[str, Any],
@@ -137,7 +142,7 @@ def evaluate(
     from hiergen.parallel import thread_count
     from hiergen.report import evaluation
 
-    loaded = Model.load(model)
+    loaded = Model.load(model).with_encoder(encoder)
     rows = read_like(data, loaded.reading.for_another_file(**reading), loaded.taxonomy)
     figures = evaluation.evaluate(loaded, rows, read_costs(costs) if costs else None, thread_count(jobs))
     print(json.dumps(figures, indent=2) if as_json else "\n".join(evaluation.lines(figures)), file=utf8_output())

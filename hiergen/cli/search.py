@@ -25,7 +25,7 @@ Jobs = Annotated[int | None, _option("Running", "Threads, or on a pool the most 
 
 def register(app: typer.Typer) -> None:
     app.command()(demo)
-    scoring = [option for option in SETTINGS if option.name in ("preset", "svm", "features")]
+    scoring = [option for option in SETTINGS if option.name in ("preset", "svm", "features", "encoder", "names")]
     app.command()(
         with_options(settings=SETTINGS, how=TAXONOMY_OPTIONS, reading=reading_options("group", "time"))(evolve)
     )
@@ -83,7 +83,9 @@ def evolve(
     from hiergen.run.inputs import make_inputs
 
     execution = Execution(backend=backend, jobs=jobs, batch=batch, dry_run=dry_run, site=read_site(site or config))
-    inputs = make_inputs(Settings(**settings), *read_and_describe(reading, train, valid, test, taxonomy, how))
+    inputs = make_inputs(
+        Settings(**settings), *read_and_describe(reading, train, valid, test, taxonomy, how), jobs=jobs
+    )
     sources = [path for path in (train, valid, test, taxonomy, config) if path]
     if launch.start(out, inputs, execution, sources, overwrite):
         show(out, inputs.taxonomy.caption if inputs.taxonomy else str)
@@ -104,7 +106,9 @@ def score(
     from hiergen.run.progress import Progress
     from hiergen.search.steps import count_correct
 
-    study = make_inputs(Settings(**settings), *read_and_describe(reading, train, valid)).study
+    study = make_inputs(
+        Settings(**settings), *read_and_describe(reading, train, valid), jobs=jobs, new_classes=False
+    ).study
     hierarchies = read_trees(trees, study.classes)
     with Progress() as progress:
         progress.begin("Scoring", len(hierarchies))

@@ -30,6 +30,7 @@ class Dataset:
     decimal: str = "."
     groups: Array | None = None  # given in Python, where a table would name a column
     weights: Array | None = None  # likewise
+    jobs: int | None = None  # the threads that may encode its texts
     label_columns: dict[str, list[Any]] = field(default_factory=dict)  # of rows to predict, as they stand
     roles: dict[str, Any] = field(default_factory=dict, init=False, repr=False)  # remembered by `column_roles`
     _term_counts: dict[tuple[str, str, bool], Matrix] = field(default_factory=dict, init=False, repr=False)

@@ -13,7 +13,7 @@ from sklearn.utils import Tags, check_random_state, compute_class_weight
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from hiergen.arrays import Array, Matrix
+from hiergen.arrays import Array, Features, row_count
 from hiergen.data import Dataset, memory
 from hiergen.data.read import learnt_options
 from hiergen.errors import InputError, in_python
@@ -37,6 +37,7 @@ from hiergen.run.execution import Execution, read_site
 from hiergen.run.folder import RunFolder
 from hiergen.run.inputs import Inputs, make_inputs
 from hiergen.search import steps
+from hiergen.search.study import Study
 
 _SETTINGS = [option for option in options(Settings) if option.name != "seed"]
 
@@ -81,7 +82,7 @@ class _TopDown(ClassifierMixin, BaseEstimator):
     def predict_proba(self, X: Any) -> Array:
         """(rows, classes), in the order of `classes_`."""
         x = self._features(X)
-        probabilities = np.zeros((x.shape[0], len(self.classes_)))
+        probabilities = np.zeros((row_count(x), len(self.classes_)))
         probabilities[:, self._places] = self.model_.classifier.probabilities(x, thread_count(self.n_jobs))
         return probabilities
 
@@ -104,11 +105,17 @@ class _TopDown(ClassifierMixin, BaseEstimator):
         train = self._weighted(classes.label(training_rows(self, X, groups), self.taxonomy), sample_weight, settings)
         train = replace(train, options=learnt_options(train))
         held = valid and Classes.of(valid[1]).label_like(later_rows(self, valid[0], train.options, train.roles), train)
-        inputs = make_inputs(settings, train, held)
-        place = {name: place for place, name in enumerate(classes.names)}
-        self.classes_, self._places = classes.values, np.array([place[name] for name in inputs.study.classes])
+        is_text = classes.values.ndim == 1 and isinstance(classes.values[0], str)
+        inputs = make_inputs(settings, train, held, jobs=self.n_jobs, new_classes=is_text)
+        self.classes_ = (
+            np.union1d(classes.values, inputs.study.classes).astype(classes.values.dtype.kind)
+            if is_text
+            else classes.values
+        )
+        place = {name: place for place, name in enumerate(self.classes_ if is_text else classes.names)}
+        self._places = np.array([place[name] for name in inputs.study.classes])
         study = replace(inputs.study, estimator=self.estimator)
-        return replace(inputs, study=study, class_weights=self._class_weights(classes, settings))
+        return replace(inputs, study=study, class_weights=self._class_weights(classes, study))
 
     def _settings(self, X: Any) -> Settings:
         seed = self.random_state
@@ -118,7 +125,7 @@ class _TopDown(ClassifierMixin, BaseEstimator):
             return settings
         if settings.uses_libsvm:
             raise InputError("estimator, and svm or preset='paper', each name a node learner; give one")
-        return replace(settings, features=settings.features or "raw")
+        return replace(settings, features=settings.features or "raw", names=False)
 
     def _weighted(self, train: Dataset, sample_weight: Any, settings: Settings) -> Dataset:
         """A row of no weight is left out."""
@@ -129,21 +136,23 @@ class _TopDown(ClassifierMixin, BaseEstimator):
             raise InputError("LibSVM cannot weigh rows; leave out sample_weight, or svm and preset")
         return replace(train, weights=weights).take(weights > 0)
 
-    def _class_weights(self, classes: Classes, settings: Settings) -> Array | None:
+    def _class_weights(self, classes: Classes, study: Study) -> Array | None:
         if self.class_weight is None:
             return None
-        if settings.preset == "paper":
+        if study.settings.preset == "paper":
             raise InputError("class_weight needs probabilities, which preset='paper' does not have")
         names = np.array(classes.names) if classes.values.ndim > 1 else classes.values
-        return compute_class_weight(self.class_weight, classes=names, y=names[classes.codes])[self._places]
+        weights = compute_class_weight(self.class_weight, classes=names, y=names[classes.codes])
+        by_name = dict(zip(classes.names, weights, strict=True))
+        return np.array([by_name.get(name, 1) for name in study.classes])
 
-    def _features(self, X: Any) -> Matrix:
+    def _features(self, X: Any) -> Features:
         if self._is_plainly_valid(X):  # scikit-learn's checks take longer than predicting one row does
             return self.model_.features(Dataset(X))
         check_is_fitted(self, "model_")
         with in_python():
             rows = later_rows(self, X, self.model_.reading, self.model_.roles)
-            return _texts(rows) if self._passes_texts else self.model_.features(rows)
+            return _texts(rows) if self._passes_texts else self.model_.features(replace(rows, jobs=self.n_jobs))
 
     def _is_plainly_valid(self, X: Any) -> bool:
         is_csr = sparse.issparse(X) and X.format == "csr" and X.dtype in FLOATS and X.has_canonical_format

@@ -1,5 +1,6 @@
 """The parts of a row, each as a matrix with the columns that training gave it."""
 
+from bisect import bisect_left
 from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
@@ -156,9 +157,9 @@ class Categories:
     values: list[str]
 
     @classmethod
-    def fit(cls, dataset: Dataset, column: str) -> Self:
-        common = Counter(columns.categories(dataset, column)).most_common(MAX_CATEGORIES)
-        return cls(column, sorted(value for value, _ in common))
+    def fit(cls, dataset: Dataset, column: str, most: int = MAX_CATEGORIES, least_rows: int = 1) -> Self:
+        common = Counter(columns.categories(dataset, column)).most_common(most)
+        return cls(column, sorted(value for value, rows in common if rows >= least_rows))
 
     @property
     def width(self) -> int:
@@ -175,6 +176,36 @@ class Categories:
     @cached_property
     def _index(self) -> dict[str, int]:
         return {value: place for place, value in enumerate(self.values)}
+
+
+@stored("ranks")
+@dataclass(frozen=True)
+class Ranks:
+    """For decision trees: a value's place in alphabetical order, which keeps like names together, and its rows."""
+
+    column: str
+    values: list[str]
+    rows: Array
+
+    @classmethod
+    def fit(cls, dataset: Dataset, column: str) -> Self:
+        values, rows = zip(*sorted(Counter(columns.categories(dataset, column)).items()), strict=True)
+        return cls(column, list(values), np.array(rows, float))
+
+    @property
+    def width(self) -> int:
+        return 2
+
+    def check_stored(self) -> None:
+        require_numbers(self.rows, len(self.values))
+
+    @property
+    def names(self) -> list[str]:
+        return [f"{self.column}: rank", f"{self.column}: rows"]
+
+    def __call__(self, dataset: Dataset) -> Matrix:
+        cells, rows = columns.categories(dataset, self.column), dict(zip(self.values, self.rows, strict=True))
+        return np.array([(bisect_left(self.values, cell), rows.get(cell, 0)) for cell in cells], float)
 
 
 @stored("dates")

@@ -1,8 +1,10 @@
 """From raw rows to a feature matrix, by a recipe fitted on the training rows."""
 
-from collections.abc import Iterator
+import re
+from collections import Counter
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, fields, replace
-from typing import Any, Protocol, runtime_checkable
+from typing import Any, Protocol, Self, runtime_checkable
 
 import numpy as np
 from scipy import sparse
@@ -12,8 +14,9 @@ from hiergen.data import columns, numbers
 from hiergen.data.columns import Role, having
 from hiergen.data.dataset import Dataset
 from hiergen.errors import InputError
+from hiergen.features.embeddings import Embedding
 from hiergen.features.scaling import Standardise, TfIdf, Unskew
-from hiergen.features.sources import Categories, Dates, Ids, Numbers, Terms, Vectors
+from hiergen.features.sources import Categories, Dates, Ids, Numbers, Ranks, Terms, Vectors
 from hiergen.storage.checks import require, require_numbers
 from hiergen.storage.schema import stored
 
@@ -24,9 +27,13 @@ RECIPES = {
     "standard": "standardised numbers",
     "normal": "numbers with their skew removed, standardised",
     "plain": "centred numbers on one common scale",
+    "encoder": "the meaning of the text, from a sentence encoder",
+    "vectors": "your own embeddings",
+    "trees": "numbers as they are, and categories by indicator, rank and frequency",
 }
 
 _DENSE = 0.2  # the share of values that are not zero, above which features are measurements, not counts
+_SHORTEST_VECTOR = 16
 _BESIDE_TEXT = 0.5  # the length of a row's numbers, and of its categories, where its text has length 1
 
 
@@ -81,7 +88,9 @@ class View:
         if len(parts) > 1:
             parts = [sparse.hstack([sparse.csr_array(part) for part in parts], format="csr")]
         joined = parts[0].astype(dtype, copy=False)
-        is_mostly_filled = self.recipe != "raw" and self._dense_columns * 4 > joined.shape[1]
+        is_mostly_filled = self.recipe == "trees" or (
+            self.recipe != "raw" and self._dense_columns * 4 > joined.shape[1]
+        )
         return joined.toarray() if is_mostly_filled else joined
 
     def check_stored(self) -> None:
@@ -112,7 +121,21 @@ class View:
 
     def describe(self) -> list[str]:
         """Which columns were used and how, a line for each way."""
-        return [f"{self.columns:,} features: {RECIPES[self.recipe]}", *columns.describe_roles(self.roles)]
+        encoders = (f" ({block.source.encoder})" for block in self.blocks if isinstance(block.source, Embedding))
+        return [
+            f"{self.columns:,} features: {RECIPES[self.recipe]}{''.join(encoders)}",
+            *columns.describe_roles(self.roles),
+        ]
+
+    def with_encoder(self, folder: str) -> Self:
+        def moved(block: Block) -> Block:
+            return (
+                replace(block, source=replace(own, encoder=folder))
+                if isinstance(own := block.source, Embedding)
+                else block
+            )
+
+        return replace(self, blocks=tuple(map(moved, self.blocks)))
 
     @property
     def _dense_columns(self) -> int:
@@ -141,13 +164,24 @@ def recipes(dataset: Dataset) -> tuple[str, ...]:
     return (*numeric[:2], "phrases") if having(roles, Role.BOTH) else numeric
 
 
-def fit_view(dataset: Dataset, recipe: str) -> View:
+def vector_columns(roles: Mapping[str, str]) -> list[str]:
+    """Many numeric columns that differ only by a number in their names are an embedding."""
+    stems = {name: re.sub(r"\d+", "", name) for name in having(roles, Role.NUMBER)}
+    sizes = Counter(stems.values())
+    return [name for name, stem in stems.items() if sizes[stem] >= _SHORTEST_VECTOR]
+
+
+def fit_view(dataset: Dataset, recipe: str, encoder: str | None = None) -> View:
     if recipe not in RECIPES:
         raise InputError(f"the recipe {recipe!r} is not one of {', '.join(RECIPES)}")
     roles = columns.column_roles(dataset)
-    blocks = tuple(_table_blocks(dataset, roles, recipe) if dataset.is_table else [_matrix_block(dataset, recipe)])
-    features = View(recipe, blocks, {name: str(role) for name, role in roles.items()})
-    if not any(features.names):
+    if recipe == "encoder":
+        texts = having(roles, Role.TEXT)
+        blocks = [Block(Embedding.fit(dataset, texts, encoder))] if texts else []
+    else:
+        blocks = list(_table_blocks(dataset, roles, recipe)) if dataset.is_table else [_matrix_block(dataset, recipe)]
+    features = View(recipe, tuple(blocks), {name: str(role) for name, role in roles.items()})
+    if not (any(features.names) or (blocks and recipe == "encoder")):
         causes = "".join(f"; {line}" for line in features.describe()[1:])
         raise InputError(
             f"{dataset.source}: has nothing to learn from{causes}; see --text, --numeric and --categorical"
@@ -171,7 +205,14 @@ def _matrix_block(dataset: Dataset, recipe: str) -> Block:
 
 def _table_blocks(dataset: Dataset, roles: dict[str, Role], recipe: str) -> Iterator[Block]:
     texts, verbal = (having(roles, role, Role.BOTH) for role in (Role.TEXT, Role.CATEGORY))
-    numeric = having(roles, Role.NUMBER)
+    numeric, vectors = having(roles, Role.NUMBER), vector_columns(roles)
+    if recipe == "vectors":
+        source, values = Numbers.fit(dataset, vectors or numeric)
+        yield Block(source, _scaling(values, "plain"))
+        return
+    if recipe == "trees":
+        yield from _tree_blocks(dataset, numeric, verbal, having(roles, Role.DATE))
+        return
     beside_text = recipe != "raw" and bool(having(roles, Role.TEXT) or (texts and recipe in ("words", "phrases")))
     text_blocks = [block for name in texts for block in _text_blocks(dataset, name, recipe)]
     for block in text_blocks:
@@ -184,6 +225,13 @@ def _table_blocks(dataset: Dataset, roles: dict[str, Role], recipe: str) -> Iter
         yield Block(Categories.fit(dataset, name), (), _BESIDE_TEXT / len(verbal) ** 0.5 if beside_text else 1)
     for name in (dated := having(roles, Role.DATE)):
         yield Block(Dates.fit(dataset, name), (), _BESIDE_TEXT**2 / len(dated) ** 0.5 if beside_text else 1)
+
+
+def _tree_blocks(dataset: Dataset, numeric: list[str], verbal: list[str], dated: list[str]) -> Iterator[Block]:
+    yield from [Block(Numbers.fit(dataset, numeric)[0])] if numeric else []
+    for name in verbal:
+        yield from (Block(Categories.fit(dataset, name, most=100, least_rows=5)), Block(Ranks.fit(dataset, name)))
+    yield from (Block(Dates.fit(dataset, name)) for name in dated)
 
 
 def _text_blocks(dataset: Dataset, column: str, recipe: str) -> Iterator[Block]:
@@ -201,7 +249,7 @@ def _scaling(values: Matrix, recipe: str) -> tuple[Any, ...]:
     if recipe == "normal":
         unskew = Unskew.fit(values)
         return unskew, Standardise.fit(unskew(values))
-    return () if recipe == "raw" else (Standardise.fit(values, together=recipe == "plain"),)
+    return () if recipe in ("raw", "trees") else (Standardise.fit(values, together=recipe == "plain"),)
 
 
 def _is_weighted(rows: Matrix) -> bool:

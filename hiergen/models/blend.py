@@ -1,6 +1,6 @@
-"""The single-label classifier: a blend of members, each with its trees, its view of the rows and its machines."""
+"""The single-label classifier: a blend of trees, whose nodes each blend the members' views of a row."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from math import prod
@@ -9,7 +9,7 @@ from typing import Self
 import numpy as np
 from scipy import sparse
 
-from hiergen.arrays import Array, Features, dense, of_view
+from hiergen.arrays import Array, Features, dense, of_view, take_rows
 from hiergen.models.decoding import CalibratedTree
 from hiergen.models.machines import Machines, WeightMatrix
 from hiergen.parallel import in_chunks
@@ -19,31 +19,33 @@ from hiergen.storage.schema import stored
 from hiergen.tree.hierarchy import Hierarchy
 
 _CELLS = 100_000_000
+_AFFORDABLE_LOSS = 0.0015  # of accuracy, from answering some rows with the first member alone
 
 
 @stored("member")
 @dataclass(frozen=True)
 class Member:
-    """Trees with the same view and node learner. They share the machines of the nodes that they have in common."""
+    """One view and one node learner, over all the trees. A node that trees share has its machines once."""
 
     machines: Machines
     trees: Sequence[CalibratedTree]
-    weights: Array  # of the trees
+    shares: Sequence[Array] = ()  # for each tree and node, the weight of this member's logit, if there are others
     view: str = ""
 
-    def check(self, width: int, classes: tuple[str, ...]) -> None:
+    def check(self, width: int, trees: list[Hierarchy]) -> None:
         self.machines.check(width)
-        require_numbers(self.weights, len(self.trees))
+        require([own.tree for own in self.trees] == trees and len(self.shares) in (0, len(trees)))
         for own in self.trees:
             own.check(len(self.machines.rho))
-            require(own.tree.classes == classes)
-        first = self.trees[0]
-        require((first.columns[first.tree.siblings] == np.arange(first.tree.root)).all())
+        for tree, shares in zip(trees, self.shares, strict=False):
+            require_numbers(shares, tree.root)
+        require((self.trees[0].columns[trees[0].siblings] == np.arange(trees[0].root)).all())
 
-    def log_probabilities(self, x: Features, beam: int | None) -> Iterator[Array]:
-        """Each tree's (rows, classes) table."""
+    def logits(self, x: Features) -> Iterator[Array]:
+        """Each tree's (rows, nodes) table."""
         scores = self.machines(of_view(x, self.view))
-        return (own.descend(own.logits(scores), beam)[:, : len(own.tree.classes)] for own in self.trees)
+        for place, own in enumerate(self.trees):
+            yield own.logits(scores) * self.shares[place].astype(np.float32) if self.shares else own.logits(scores)
 
 
 @stored("blend")
@@ -51,53 +53,94 @@ class Member:
 class Blend:
     """A class's logit is the weighted sum of its log-probability in each tree, plus its offset."""
 
-    members: Sequence[Member]
+    members: Sequence[Member]  # the cheapest first
+    weights: Array  # of the trees
     offsets: Array
     beam: int | None = None  # for a single tree: see CalibratedTree.descend
+    sure: float | None = None  # if the first member alone gives a class this probability, the others are not asked
+
+    @property
+    def trees(self) -> Sequence[CalibratedTree]:
+        return self.members[0].trees
 
     @property
     def classes(self) -> tuple[str, ...]:
-        return self.members[0].trees[0].tree.classes
+        return self.trees[0].tree.classes
 
     @property
     def tree(self) -> Hierarchy:
         """The tree that weighs most."""
-        heaviest = max(self.members, key=lambda member: member.weights.max())
-        return heaviest.trees[int(heaviest.weights.argmax())].tree
+        return self.trees[int(self.weights.argmax())].tree
 
     def check(self, width: int | Mapping[str, int]) -> None:
+        require_numbers(self.weights, len(self.trees))
         require_numbers(self.offsets, len(self.classes))
         require(0 < (1 if self.beam is None else self.beam) < 2**31)
+        require(all(own.tree.classes == self.classes for own in self.trees))
         for member in self.members:
-            member.check(of_view(width, member.view), self.classes)
+            member.check(of_view(width, member.view), [own.tree for own in self.trees])
 
     def weighted(self, class_weights: Array) -> Self:
         """With each class's probability scaled by its weight, which gives the least weighted error."""
         return replace(self, offsets=self.offsets + np.log(np.maximum(class_weights, 1e-30), dtype=np.float32))
 
     def predict(self, x: Features, threads: int = 1) -> Array:
-        return in_chunks(self._best_classes, x, threads)
+        if sparse.issparse(x) and (linear := self._linear_tree):
+            return in_chunks(lambda rows: self.trees[0].best_classes(rows, *linear), x, threads)
+        return self._answers(lambda logits: logits.argmax(axis=1)[:, None], x, threads)[:, 0].astype(int)
 
     def probabilities(self, x: Features, threads: int = 1) -> Array:
-        return in_chunks(lambda rows: np.exp(log_softmax(self._logits(rows).astype(float))), x, threads)
+        return self._answers(_softmax, x, threads)
 
-    def _best_classes(self, x: Features) -> Array:
-        if sparse.issparse(x) and self._linear_tree:
-            return self.members[0].trees[0].best_classes(x, *self._linear_tree)
-        return self._logits(x).argmax(axis=1)
+    def log_probabilities(self, x: Features) -> Iterator[Array]:
+        """Each tree's (rows, classes) table."""
+        for own, logits in zip(
+            self.trees, zip(*(member.logits(x) for member in self.members), strict=True), strict=True
+        ):
+            yield own.descend(sum(logits[1:], logits[0]), self.beam)[:, : len(self.offsets)]
+
+    def sure_from(self, x: Features, threads: int) -> float:
+        """The lowest `sure` that costs next to no accuracy on these new rows, by the blend's own probabilities.
+
+        Few rows lose anything, so their loss is spread over all rows, in proportion to the first member's doubt.
+        """
+        first, whole = self._first_alone.probabilities(x, threads), self.probabilities(x, threads)
+        loss = np.mean(whole.max(axis=1) - whole[np.arange(len(first)), first.argmax(axis=1)])
+        doubts = np.sort(1 - first.max(axis=1))
+        return 1 - float(doubts[loss * np.cumsum(doubts) <= _AFFORDABLE_LOSS * doubts.sum()].max(initial=0))
+
+    def _answers(self, finish: Callable[[Array], Array], x: Features, threads: int) -> Array:
+        if self.sure is None:
+            return in_chunks(lambda rows: finish(self._logits(rows)), x, threads)
+
+        def with_confidence(rows: Features) -> Array:
+            logits = self._first_alone._logits(rows)
+            return np.column_stack([finish(logits), _softmax(logits).max(axis=1)])
+
+        answers = in_chunks(with_confidence, of_view(x, self.members[0].view), threads)
+        if len(unsure := np.flatnonzero(answers[:, -1] < self.sure)):
+            answers[unsure, :-1] = replace(self, sure=None)._answers(finish, take_rows(x, unsure), threads)
+        return answers[:, :-1]
+
+    def _logits(self, x: Features) -> Array:
+        logits = self.offsets
+        for weight, table in zip(self.weights, self.log_probabilities(x), strict=True):
+            logits = logits + weight * table
+        return logits
+
+    @cached_property
+    def _first_alone(self) -> Self:
+        return replace(self, members=[replace(self.members[0], shares=())], sure=None)
 
     @cached_property
     def _linear_tree(self) -> tuple[Array, Array] | None:
         """The dense weights and rho, if this is one linear tree whose weights are few enough to spread out."""
-        machines, trees = self.members[0].machines, sum(len(member.trees) for member in self.members)
-        is_one_tree = trees == 1 and not (self.beam or self.offsets.any())
+        machines = self.members[0].machines
+        is_one_tree = len(self.trees) == len(self.members) == 1 and not (self.beam or self.offsets.any())
         if is_one_tree and isinstance(machines, WeightMatrix) and prod(machines.weights.shape) <= _CELLS:
             return dense(machines.weights), machines.rho
         return None
 
-    def _logits(self, x: Features) -> Array:
-        logits = self.offsets
-        for member in self.members:
-            for weight, table in zip(member.weights, member.log_probabilities(x, self.beam), strict=True):
-                logits = logits + weight * table
-        return logits
+
+def _softmax(logits: Array) -> Array:
+    return np.exp(log_softmax(logits.astype(float)))

@@ -4,6 +4,8 @@ A child's logit weighs three covariates: its score, a saturating form of the sco
 evidence, and the log of its size, which corrects the bias towards large classes. Each node fits its own weights.
 """
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from hiergen.arrays import Array
@@ -22,6 +24,7 @@ _PRIOR = softmax.Prior(
     high=np.array([100.0, 100.0, 1.0]),
 )
 _MOST_STAND_INS = 4.0
+_SHARE_SPREAD = 0.15
 
 
 @jit(fastmath=True, error_model="numpy")
@@ -46,13 +49,23 @@ def calibrate(scores: Array, targets: Array, weights_of_rows: Array) -> tuple[Ar
     return weights, np.einsum("c,rck->rk", weights.astype(np.float32), table)
 
 
+def view_shares(
+    logits: Sequence[Array], targets: Array, weights_of_rows: Array, usual: Array | None
+) -> softmax.Posterior:
+    """How much each view's (rows, children) logits count at a node. A node with few rows keeps the `usual` shares."""
+    count = len(logits)
+    mean, spread = (np.full(count, 1 / count), 0.5) if usual is None else (usual, _SHARE_SPREAD)
+    prior = softmax.Prior(mean, np.eye(count) / spread**2, np.zeros(count), np.full(count, 2.0))
+    return softmax.fit(np.stack(logits, axis=1), targets, weights_of_rows, prior)
+
+
 def row_weights(examples: Examples) -> Array:
     """How much each row counts in calibration and in fitness.
 
     A class with one group of rows cannot be predicted without it. Such rows pass their weight to the rows of classes
     with two groups, which leave just one behind and so stand in for them.
     """
-    sizes = group_counts(examples.labels, examples.groups)[examples.labels]
+    sizes = group_counts(examples.labels, examples.groups)[examples.labels] * ~examples.is_name
     stand_ins = min((sizes == 1).sum() / max((sizes == 2).sum(), 1), _MOST_STAND_INS)
     return ((sizes > 1) + stand_ins * (sizes == 2)) * examples.weights
 

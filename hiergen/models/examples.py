@@ -5,23 +5,28 @@ from typing import Any, Self
 
 import numpy as np
 
-from hiergen.arrays import Array, Matrix, stack_rows
+from hiergen.arrays import Array, Features, stack_rows, take_rows
 from hiergen.storage.schema import stored
 
 UNSEEN = -1  # the label of a row whose class has no training row
+
+_BY_ROW = ("labels", "groups", "weights", "is_name")
 
 
 @stored("examples")
 @dataclass(frozen=True)
 class Examples:
-    x: Matrix
+    x: Features
     labels: Array
     groups: Any = None  # rows with the same number are never parted; by default each row has its own
     weights: Any = None  # by default 1
+    is_name: Any = None  # a class's name or description: learnt from, but never predicted or counted
 
     def __post_init__(self) -> None:
         if self.weights is None:
             object.__setattr__(self, "weights", np.ones(len(self.labels)))
+        if self.is_name is None:
+            object.__setattr__(self, "is_name", np.zeros(len(self.labels), bool))
         if self.groups is None:
             object.__setattr__(self, "groups", np.arange(len(self.labels)))
 
@@ -29,11 +34,11 @@ class Examples:
         return len(self.labels)
 
     def take(self, rows: Array) -> Self:
-        return type(self)(self.x[rows], self.labels[rows], self.groups[rows], self.weights[rows])
+        return type(self)(take_rows(self.x, rows), *(getattr(self, name)[rows] for name in _BY_ROW))
 
     def of_known_classes(self) -> Self:
         return self.take(np.flatnonzero(self.labels != UNSEEN))
 
     def joined(self, other: Self) -> Self:
-        arrays = (np.append(getattr(self, name), getattr(other, name)) for name in ("labels", "groups", "weights"))
+        arrays = (np.append(getattr(self, name), getattr(other, name)) for name in _BY_ROW)
         return type(self)(stack_rows([self.x, other.x]), *arrays)

@@ -1,18 +1,19 @@
 """The model file: a classifier, with all that it takes to get from a user's file to its features."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 
-from hiergen.arrays import Array, Features
+from hiergen.arrays import Array, Features, Matrix
 from hiergen.data import Dataset, ReadOptions
 from hiergen.data.memory import as_dataset
 from hiergen.errors import InputError, in_python
 from hiergen.features import View
 from hiergen.models.blend import Blend
+from hiergen.models.learners import boosting  # noqa: F401 (so that its tag is known)
 from hiergen.models.multilabel.classifier import MultilabelClassifier
 from hiergen.models.voting import VotingTree
 from hiergen.parallel import thread_count
@@ -23,6 +24,15 @@ from hiergen.tree.hierarchy import Hierarchy
 from hiergen.tree.taxonomy import Taxonomy
 
 FILE_NAME = "model.npz"  # inside a run folder
+
+
+@dataclass(frozen=True)
+class _Deferred:
+    view: View
+    dataset: Dataset
+
+    def __getitem__(self, rows: Array) -> Matrix:
+        return self.view.transform(self.dataset.take(rows))
 
 
 @stored("model")
@@ -53,7 +63,7 @@ class Model:
 
     def predict(self, rows: Any, n_jobs: int | None = None) -> Any:
         """An array with each row's class or, from a multilabel model, a list with each row's labels."""
-        x, threads = self.transform(rows), thread_count(n_jobs)
+        x, threads = self.transform(rows, n_jobs), thread_count(n_jobs)
         if isinstance(self.classifier, MultilabelClassifier):
             return list(map(list, self.classifier.predict(x, threads)))
         return self.classes_[self.classifier.predict(x, threads)]
@@ -61,20 +71,38 @@ class Model:
     def predict_proba(self, rows: Any, n_jobs: int | None = None) -> Array:
         """(rows, classes)."""
         with in_python():
-            return self.classifier.probabilities(self.transform(rows), thread_count(n_jobs))
+            return self.classifier.probabilities(self.transform(rows, n_jobs), thread_count(n_jobs))
 
-    def transform(self, rows: Any) -> Features:
+    def transform(self, rows: Any, n_jobs: int | None = None) -> Features:
         """The features of these rows."""
         with in_python():
-            return self.features(as_dataset(rows, self.reading, self.roles))
+            return self.features(replace(as_dataset(rows, self.reading, self.roles), jobs=n_jobs))
 
     def features(self, rows: Dataset) -> Features:
-        return self._by_view(lambda view: view.transform(rows))
+        """Where a blend asks its later members about only some rows, their views are computed for those alone."""
+        first = next(iter(self.views.values()))
+        is_deferred = getattr(self.classifier, "sure", None) is not None
+        return self._by_view(
+            lambda view: _Deferred(view, rows) if is_deferred and view is not first else view.transform(rows)
+        )
+
+    def with_encoder(self, folder: str | None) -> Self:
+        """The same model, finding its encoder elsewhere. It must still be the very same encoder."""
+        return (
+            replace(self, views={name: view.with_encoder(folder) for name, view in self.views.items()})
+            if folder
+            else self
+        )
 
     @property
     def roles(self) -> dict[str, str]:
         """Of the columns of a table."""
         return next(iter(self.views.values())).roles
+
+    def describe(self) -> list[str]:
+        """A line for each view, and then the roles of the columns."""
+        described = [view.describe() for view in self.views.values()]
+        return [*(lines[0] for lines in described), *described[0][1:]]
 
     def title_of(self, name: str) -> str:
         """The title of a class or category whose name is a code; else empty."""
@@ -89,6 +117,8 @@ class Model:
 
     def check_stored(self) -> None:
         self.classifier.check(self._by_view(lambda view: view.columns))
+        if isinstance(self.classifier, Blend) and len(self.views) > 1:
+            require([member.view for member in self.classifier.members] == list(self.views))
         if not isinstance(self.classifier, MultilabelClassifier):
             assert self.tree
             require(self.tree.classes == self.classifier.classes and len(self.names) == len(self.tree.parents))

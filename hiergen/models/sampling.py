@@ -20,11 +20,18 @@ def folds(labels: Array, count: int, groups: Array | None = None) -> list[Array]
 
 
 def hold_out(
-    labels: Array, groups: Array, count: int, rng: np.random.Generator, times: Array | None = None
+    labels: Array,
+    groups: Array,
+    count: int,
+    rng: np.random.Generator,
+    times: Array | None = None,
+    real: int | None = None,
 ) -> tuple[Array, int]:
     """About `count` rows in whole groups: the latest, or else some of each class. Rows that would leave their class
-    with none have to stay, and the second result counts those."""
-    drawn = _spread(labels, groups, count, rng) if times is None else _latest(times, groups, count)
+    with none have to stay, and the second result counts those. Only the first `real` rows can be drawn."""
+    if not count:
+        return np.empty(0, int), 0
+    drawn = _spread(labels[:real], groups[:real], count, rng) if times is None else _latest(times, groups[:real], count)
     sizes = np.bincount(labels)
     is_last = (np.bincount(labels[drawn], minlength=len(sizes)) == sizes)[labels[drawn]]
     return drawn[~is_last], int(is_last.sum())
@@ -67,7 +74,7 @@ def _latest(times: Array, groups: Array, count: int) -> Array:
     starts = np.full(groups.max() + 1, times.max())
     np.minimum.at(starts, groups, times)
     ordered = np.sort(starts := starts[groups])
-    return np.flatnonzero((starts >= ordered[-count]) & (starts > ordered[0])) if count else np.empty(0, int)
+    return np.flatnonzero((starts >= ordered[-count]) & (starts > ordered[0]))
 
 
 def _first_rows(groups: Array) -> tuple[Array, Array]:

@@ -1,19 +1,20 @@
 """Training calibrated trees. A binary problem that several trees share is solved once."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
-from hiergen.arrays import Array, Matrix
+from hiergen.arrays import Array, Features, of_view
 from hiergen.errors import InputError
 from hiergen.models import calibration
 from hiergen.models.blend import Blend, Member
 from hiergen.models.decoding import CalibratedTree
 from hiergen.models.examples import Examples
 from hiergen.models.learners import Learner, Trained
-from hiergen.models.machines import Machines
 from hiergen.models.membership import Membership
 from hiergen.parallel import in_chunks, parallel_map
 from hiergen.solvers.softmax import log_softmax
@@ -22,17 +23,26 @@ from hiergen.tree.hierarchy import Hierarchy
 _HEAVY = 1_000  # rows, from which one node has work for every thread
 
 
+class _Node(NamedTuple):
+    weights: Array  # (views, covariates)
+    shares: Array  # of the views
+    logits: list[Array]  # each view's, for the node's rows as if left out; kept only at the root
+
+
 class TreeTrainer:
-    def __init__(self, learner: Learner, examples: Examples, threads: int) -> None:
-        self._trainer = learner.bind(examples, threads)
+    """Given several learners, by the names of their views, it trains each at every node."""
+
+    def __init__(self, learners: Learner | Mapping[str, Learner], examples: Examples, threads: int) -> None:
+        self._learners = dict(learners) if isinstance(learners, Mapping) else {"": learners}
+        self._trainers = {
+            view: learner.bind(replace(examples, x=of_view(examples.x, view)), threads)
+            for view, learner in self._learners.items()
+        }
         self._labels, self._threads = examples.labels, threads
         self._row_weights = calibration.row_weights(examples)
         self._columns: dict[tuple[int, int], int] = {}  # by the classes of a node and of its child, as bit sets
-        self._fits: dict[int, Trained] = {}
-
-    def member(self, trees: Sequence[Hierarchy], weights: Sequence[float] = (1,), view: str = "") -> Member:
-        machines, calibrated = self._packed([self._calibrated(tree)[0] for tree in trees])
-        return Member(machines, calibrated, np.array(weights, np.float32), view)
+        self._fits: dict[str, dict[int, Trained]] = {view: {} for view in self._learners}
+        self._trees: dict[Hierarchy, list[tuple[CalibratedTree, Array]]] = {}
 
     def blend(
         self,
@@ -41,51 +51,74 @@ class TreeTrainer:
         size_weight: float = 0,
         beam: int | None = None,
     ) -> Blend:
+        by_view = zip(*map(self._calibrated, trees), strict=True)
+        members = [self._member(view, own) for view, own in zip(self._learners, by_view, strict=True)]
         offsets = size_weight * np.log(np.bincount(self._labels))
-        return Blend([self.member(trees, weights)], offsets.astype(np.float32), beam)
+        return Blend(members, np.array(weights, np.float32), offsets.astype(np.float32), beam)
 
-    def log_probabilities(self, trees: Sequence[Hierarchy], x: Matrix, beam: int | None = None) -> list[Array]:
+    def log_probabilities(self, trees: Sequence[Hierarchy], x: Features, beam: int | None = None) -> list[Array]:
         """For each tree, the (rows, classes) table of rows that it was not trained on."""
-        member = self.member(trees)
-        tables = in_chunks(lambda rows: np.stack([*member.log_probabilities(rows, beam)], axis=1), x, self._threads)
+        blend = self.blend(trees, beam=beam)
+        tables = in_chunks(lambda rows: np.stack([*blend.log_probabilities(rows)], axis=1), x, self._threads)
         return [log_softmax(tables[:, place]) for place in range(len(trees))]
 
-    def out_of_fold(self, flat: Hierarchy) -> Array:
-        """The flat tree's (rows, classes) log-probabilities for the training rows, each as if left out."""
-        return log_softmax(self._calibrated(flat)[1])
+    def out_of_fold(self, flat: Hierarchy) -> list[Array]:
+        """Each view's (rows, classes) log-probabilities for the training rows, each as if left out."""
+        root = self._node(Membership(flat, self._labels), self._columns_of(flat), None, flat.root)
+        return list(map(log_softmax, root.logits))
 
-    def _calibrated(self, tree: Hierarchy) -> tuple[CalibratedTree, Array]:
-        """The tree, and the cross-validated logits of its root."""
-        membership = Membership(tree, self._labels)
-        columns, weights = self._columns_of(tree), np.empty((tree.root, calibration.COVARIATES), np.float32)
+    def _calibrated(self, tree: Hierarchy) -> list[tuple[CalibratedTree, Array]]:
+        """For each view, the tree and its share at each node."""
+        if tree not in self._trees:
+            membership, columns = Membership(tree, self._labels), self._columns_of(tree)
+            nodes = {tree.root: self._node(membership, columns, None, tree.root)}
+            train = partial(self._node, membership, columns, nodes[tree.root].shares)
+            light = [node for node in tree.inner_nodes[:-1] if membership.sizes[node] < _HEAVY]
+            nodes |= zip(light, parallel_map(train, light, self._threads), strict=True)
+            nodes |= {node: train(node) for node in tree.inner_nodes if node not in nodes}
+            weights = np.stack([nodes[parent].weights for parent in tree.parents[:-1]], axis=1, dtype=np.float32)
+            shares = np.stack([nodes[parent].shares for parent in tree.parents[:-1]], axis=1, dtype=np.float32)
+            sizes = np.array(membership.sizes[:-1], np.float32)
+            self._trees[tree] = [
+                (CalibratedTree(tree, columns, sizes, own), share) for own, share in zip(weights, shares, strict=True)
+            ]
+        return self._trees[tree]
 
-        def train(node: int) -> Array:
-            (rows, targets), own = membership.targets(node), columns[tree.children[node]].tolist()
-            if missing := [place for place, column in enumerate(own) if column not in self._fits]:
+    def _node(self, membership: Membership, columns: Array, usual_shares: Array | None, node: int) -> _Node:
+        tree, (rows, targets) = membership.tree, membership.targets(node)
+        own, row_weights, calibrated = columns[tree.children[node]].tolist(), self._row_weights[rows], []
+        for view, fits in self._fits.items():
+            if missing := [place for place, column in enumerate(own) if column not in fits]:
                 with _naming_the_node(tree, node, len(rows)):
-                    fits = self._trainer.fit(rows, targets, missing, self._threads)
-                self._fits.update(zip((own[place] for place in missing), fits, strict=True))
-            scores = np.array([self._fits[column].scores for column in own])
-            weights[tree.children[node]], logits = calibration.calibrate(scores, targets, self._row_weights[rows])
-            return logits if node == tree.root else logits[:0].copy()
-
-        light = [node for node in tree.inner_nodes if membership.sizes[node] < _HEAVY]
-        nodes = dict(zip(light, parallel_map(train, light, self._threads), strict=True))
-        nodes |= {node: train(node) for node in tree.inner_nodes if node not in nodes}
-        return CalibratedTree(tree, columns, np.array(membership.sizes[:-1], np.float32), weights), nodes[tree.root]
+                    trained = self._trainers[view].fit(rows, targets, missing, self._threads)
+                fits.update(zip((own[place] for place in missing), trained, strict=True))
+            scores = np.array([fits[column].scores for column in own])
+            as_they_are = np.eye(calibration.COVARIATES)[0], scores.T
+            calibrated.append(
+                as_they_are
+                if self._learners[view].is_calibrated
+                else calibration.calibrate(scores, targets, row_weights)
+            )
+        weights, logits = zip(*calibrated, strict=True)
+        shares = (
+            calibration.view_shares(logits, targets, row_weights, usual_shares).weights if logits[1:] else np.ones(1)
+        )
+        return _Node(np.array(weights), shares, list(logits) if node == tree.root else [])
 
     def _columns_of(self, tree: Hierarchy) -> Array:
         groups = tree.totals(1 << leaf for leaf in range(len(tree.classes)))
         problems = ((groups[parent], groups[node]) for node, parent in enumerate(tree.parents[:-1]))
         return np.array([self._columns.setdefault(problem, len(self._columns)) for problem in problems])
 
-    def _packed(self, trees: Sequence[CalibratedTree]) -> tuple[Machines, list[CalibratedTree]]:
-        """Just the machines that these trees use, and the trees numbering them anew."""
+    def _member(self, view: str, calibrated: Sequence[tuple[CalibratedTree, Array]]) -> Member:
+        """With just the machines that these trees use, numbered anew."""
+        trees, shares = zip(*calibrated, strict=True)
         used = list(dict.fromkeys(np.concatenate([own.columns[own.tree.siblings] for own in trees]).tolist()))
         numbers = np.empty(len(self._columns), int)
         numbers[used] = np.arange(len(used))
-        machines = self._trainer.pack([self._fits[column].machine for column in used])
-        return machines, [replace(own, columns=numbers[own.columns]) for own in trees]
+        machines = self._trainers[view].pack([self._fits[view][column].machine for column in used])
+        renumbered = [replace(own, columns=numbers[own.columns]) for own in trees]
+        return Member(machines, renumbered, shares if len(self._learners) > 1 else (), view)
 
 
 @contextmanager

@@ -33,6 +33,10 @@ class Settings:
     features: Annotated[
         str | None, Help("raw, words, phrases, standard, normal or plain; chosen by default.", LEARNING, "RECIPE")
     ] = None
+    encoder: Annotated[
+        str | None, Help("The sentence encoder; by default one that suits the language.", LEARNING, "NAME|FOLDER|none")
+    ] = None
+    names: Annotated[bool, Help("Learn from the classes' names and descriptions too.", LEARNING)] = True
     kernel: Annotated[Literal["linear", "rbf"] | None, Help("The SVM's kernel; chosen by default.", LEARNING)] = None
     cost: Annotated[float | None, _POSITIVE, Help("The SVM's C; chosen by default.", LEARNING, "C")] = None
     gamma: Annotated[float | None, _POSITIVE, Help("Of the RBF kernel; chosen by default.", LEARNING, "G")] = None
@@ -64,6 +68,8 @@ class Settings:
         allowed = get_args(GeneticOperator) if self.method == "genetic" else GUIDED_OPERATORS
         if strays := [name for name in self.operators if name not in allowed]:
             raise InputError(f"--operators: {strays[0]!r} is not one of {', '.join(allowed)}")
+        if self.encoder not in (None, "none") and self.uses_libsvm:
+            raise InputError("--encoder is for the default learner, not for --svm or --preset paper")
         if self.beam and self.preset == "paper":
             raise InputError("--beam needs probabilities, which --preset paper does not have")
         if (self.kernel or self.cost or self.gamma) and self.uses_libsvm:

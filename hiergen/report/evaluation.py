@@ -1,6 +1,7 @@
 """How well a model does on labelled rows."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -34,7 +35,7 @@ _TITLES = {
 
 
 def evaluate(model: Model, rows: Dataset, costs: Costs | None, threads: int) -> Figures:
-    x, classifier = model.features(rows), model.classifier
+    x, classifier = model.features(replace(rows, jobs=threads)), model.classifier
     if isinstance(classifier, MultilabelClassifier):
         return evaluation.evaluate(classifier, x, rows.labels or [], costs or "unit", threads)
     if costs:

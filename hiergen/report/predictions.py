@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -61,7 +61,7 @@ class Predictor:
         return {name: self.model.title_of(name) or name for name in self.model.taxonomy.names}
 
     def _answers(self, rows: Dataset) -> Columns:
-        x, classifier = self.model.features(rows), self.model.classifier
+        x, classifier = self.model.features(replace(rows, jobs=self.threads)), self.model.classifier
         if isinstance(classifier, MultilabelClassifier):
             return self._multilabel(classifier, x)
         if not (self.top or self.explain or self.min_confidence):

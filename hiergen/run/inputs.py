@@ -11,6 +11,7 @@ from hiergen.arrays import Array
 from hiergen.data import Dataset, ReadOptions, TaxonomyFile, read_dataset, read_like
 from hiergen.data.dates import time_order
 from hiergen.data.groups import Grouping, group_rows
+from hiergen.data.names import name_rows, with_names, without_rows
 from hiergen.data.streams import open_text
 from hiergen.errors import InputError
 from hiergen.features import View, fit_view, recipes
@@ -21,6 +22,7 @@ from hiergen.models.voting import VotingTree
 from hiergen.options.settings import Settings
 from hiergen.options.taxonomy import TaxonomyOptions
 from hiergen.report.naming import name_nodes
+from hiergen.run.partners import encoder_of, partner_views
 from hiergen.search.parents import nearest_parents
 from hiergen.search.strategies import strategy_of
 from hiergen.search.study import Split, Study
@@ -40,16 +42,23 @@ class Inputs:
     class_weights: Array | None = None
 
     def model(self, view: str, classifier: Blend | VotingTree, tree: Hierarchy) -> Model:
+        """`view` is the main one."""
+        used = [member.view or view for member in classifier.members] if isinstance(classifier, Blend) else [view]
         if self.class_weights is not None and isinstance(classifier, Blend):
             classifier = classifier.weighted(self.class_weights)
-        features = self.features[view]
-        names = name_nodes(tree, self.taxonomy, self.study.train[view], features.words)
-        return Model(self.reading, {view: features}, classifier, self.taxonomy, tree, names)
+        names = name_nodes(tree, self.taxonomy, self.study.train[view], self.features[view].words)
+        return Model(self.reading, {name: self.features[name] for name in used}, classifier, self.taxonomy, tree, names)
+
+    def describe_names(self) -> list[str]:
+        train = self.study.train
+        rowless = len(self.study.classes) - len(np.unique(train.labels[: train.real]))
+        more = f"; {rowless:,} classes have no rows, and are known by these alone" if rowless else ""
+        return [f"names and descriptions of classes: {train.names:,}{more}"] if train.names else []
 
 
 def read_datasets(
     reading: dict[str, Any],
-    train: Path,
+    train: Path | None,
     valid: Path | None = None,
     test: Path | None = None,
     taxonomy: Path | None = None,
@@ -60,6 +69,10 @@ def read_datasets(
         raise InputError(f"--{next(iter(how)).replace('_', '-')} is for the file that --taxonomy names")
     options = ReadOptions(**reading)
     file = TaxonomyFile(taxonomy, options.encoding, TaxonomyOptions(**how or {})) if taxonomy else None
+    if not train:
+        if not file:
+            raise InputError("give TRAIN, or a --taxonomy whose titles are to be learnt")
+        return without_rows(file.read()), None, None
     rows = read_dataset(train, options, file)
     others = [read_like(path, rows.options, rows.taxonomy) if path else None for path in (valid, test)]
     return rows, others[0], others[1]
@@ -85,31 +98,52 @@ def make_inputs(
     train: Dataset,
     valid: Dataset | None = None,
     test: Dataset | None = None,
+    jobs: int | None = None,
+    new_classes: bool = True,
 ) -> Inputs:
-    classes = class_order(train.single_labels())
+    """With `new_classes`, a category with no rows may be a class, known by its name alone."""
+    labels = train.single_labels()
+    names = name_rows(train, new_classes) if settings.names and not settings.uses_libsvm else []
+    if not (labels or names):
+        raise InputError("with no training rows, the taxonomy's categories need titles to learn from")
+    classes = class_order([*labels, *dict(names)])
     given = train.taxonomy.hierarchy(classes) if train.taxonomy else None
     subtrees = _pinned_subtrees(settings.pin, train.taxonomy, given)
     Study(settings, classes, Split({}, np.empty(len(train))), given=given, pins=subtrees).check()
-    features = {name: fit_view(train, name) for name in candidate_recipes(settings, train)}
+    learnt = with_names(train, names) if names else train
+    features = {name: fit_view(learnt, name, encoder_of(settings)) for name in candidate_recipes(settings, learnt)}
+    features |= (partners := partner_views(settings, learnt, len(classes)))
     number = {name: place for place, name in enumerate(classes)}
 
     def rows(dataset: Dataset, grouping: Grouping) -> Split:
-        labels = np.array([number.get(label, UNSEEN) for label in dataset.single_labels()])
+        own = learnt if dataset is train else dataset
+        labels = np.array([number.get(label, UNSEEN) for label in own.single_labels()])
         if (labels == UNSEEN).all():
             raise InputError(f"{dataset.source}: none of its labels occurs in the training rows")
-        views = {name: each.transform(dataset) for name, each in features.items()}
+        views = {
+            name: view.transform(replace(own, jobs=jobs) if name == "encoder" else own)
+            for name, view in features.items()
+        }
         shared = {part: count for part, count in zip(datasets, grouping.shared, strict=False) if count}
-        return Split(views, labels, grouping.groups, dataset.weights, grouping.duplicates, shared)
+        added = len(own) - len(dataset)
+        groups = np.append(grouping.groups, last_group + 1 + np.arange(added))
+        weights = None if dataset.weights is None else np.append(dataset.weights, np.ones(added))
+        return Split(views, labels, groups, weights, grouping.duplicates, shared, added)
 
-    datasets = {part: own for part, own in {"training": train, "validation": valid, "test": test}.items() if own}
-    parts = dict(zip(datasets, map(rows, datasets.values(), group_rows([*datasets.values()])), strict=True))
+    datasets = {
+        part: own for part, own in {"training": train, "validation": valid, "test": test}.items() if own is not None
+    }
+    groupings = group_rows([*datasets.values()]) if labels else [Grouping(np.empty(0, int), 0, [])]
+    last_group = max(grouping.groups.max(initial=0) for grouping in groupings)
+    parts = dict(zip(datasets, map(rows, datasets.values(), groupings), strict=True))
     width = next(iter(features.values())).width
     study = Study(
         settings, classes, parts["training"], parts.get("validation"), parts.get("test"), given, subtrees, width
     )
+    study = replace(study, partners=tuple(partners))
     study, taxonomy = replace(study, times=_times(train, valid)), train.taxonomy
     if taxonomy and taxonomy.other_parents:
-        seen = np.delete(np.arange(len(train)), study.hold_out(np.random.default_rng(settings.seed))[0])
+        seen = np.delete(np.arange(len(study.train)), study.hold_out(np.random.default_rng(settings.seed))[0])
         taxonomy = nearest_parents(taxonomy, classes, study.train[next(iter(features))].take(seen))
         given = taxonomy.hierarchy(classes)
         study = replace(study, given=given, pins=_pinned_subtrees(settings.pin, taxonomy, given))

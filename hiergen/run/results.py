@@ -20,15 +20,15 @@ _SUMMARY_FORMAT = 1
 
 
 def write_results(folder: Path, inputs: Inputs, outcome: Outcome, records: list[dict[str, Any]]) -> None:
-    study, features = inputs.study, inputs.features[outcome.view]
-    inputs.model(outcome.view, outcome.classifier, outcome.tree).save(folder / FILE_NAME)
+    study, model = inputs.study, inputs.model(outcome.view, outcome.classifier, outcome.tree)
+    model.save(folder / FILE_NAME)
     write_text(folder / "tree.txt", f"{outcome.tree}\n")
     summary = {
         "format": _SUMMARY_FORMAT,
         "preset": study.settings.preset,
         "classes": len(study.classes),
-        "rows": len(study.train),
-        "features": features.describe(),
+        "rows": study.train.real,
+        "features": [*model.describe(), *inputs.describe_names()],
         "generations": len(records) - 1,
         "evaluated": sum(record["evaluated"] for record in records),
     }

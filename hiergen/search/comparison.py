@@ -19,7 +19,7 @@ def compare(
 
     `singletons` more rows count as errors: had they been held out, their class would have been unknown.
     """
-    majority = np.bincount(problem.train.labels).argmax()
+    majority = np.bincount(problem.train.labels[: problem.study.train.real]).argmax()
     predictions = predictions | {"majority": np.full(len(rows), majority)}
     truth = np.append(rows.labels, [UNSEEN] * singletons).astype(int)
     groups = np.append(rows.groups, rows.groups.max() + 1 + np.arange(singletons))

@@ -17,7 +17,7 @@ from hiergen.tree.hierarchy import Hierarchy
 @stored("outcome")
 @dataclass(frozen=True)
 class Outcome:
-    view: str
+    view: str  # the main one
     tree: Hierarchy
     classifier: Classifier
     summary: dict[str, Any]
@@ -34,13 +34,14 @@ def account(problem: Problem, finalists: list[Individual], result: FinalModels, 
     strategy = strategy_of(problem.study.settings)
     summary = {
         "duplicates": problem.study.train.duplicates,
-        "learner": strategy.describe(problem.learner),
+        "learner": "; ".join(map(strategy.describe, problem.learners.values())),
         "tree": {"origin": names[tree], "fitness": result.winner.fitness} | shape,
         "model": [{"tree": names[part], "weight": round(weight, 3)} for part, weight in result.blend.items()],
         **result.notes,
+        "views": list(problem.learners),
     } | _comparisons(problem, result, threads)
     findings = audit.findings(problem, strategy, tree, result.on_valid, threads)
-    return Outcome(problem.view, tree, result.classifiers["model"], summary, findings)
+    return Outcome(next(iter(problem.learners)), tree, result.classifiers["model"], summary, findings)
 
 
 def _names(problem: Problem, finalists: list[Individual]) -> dict[Hierarchy | None, str]:
@@ -55,7 +56,7 @@ def _comparisons(problem: Problem, result: FinalModels, threads: int) -> dict[st
         tables["valid"] = compare(problem, _valid_source(study), problem.valid, result.on_valid, problem.singletons)
         tables["valid"]["shared"] = study.valid.shared if study.valid else {}
     if study.test:
-        test, shared = study.test[problem.view], study.test.shared
+        test, shared = study.test[problem.learners], study.test.shared
         on_test = {name: own.predict(test.x, threads) for name, own in result.classifiers.items()}
         source = "test rows" if shared else "test rows, used for nothing else"
         tables["test"] = compare(problem, source, test, on_test) | {"shared": shared}

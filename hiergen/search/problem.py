@@ -1,6 +1,7 @@
 """Everything that is settled before the first generation: rows, features, node learner and seeds."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Collection
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -20,8 +21,8 @@ _OFFSPRING_CELLS = 20_000_000  # and of a line's trees times rows times children
 @stored("problem")
 @dataclass(frozen=True)
 class Problem:
-    study: Study  # with only the chosen view
-    view: str
+    study: Study  # with only the chosen views
+    view: str  # that trees are scored on during the search
     learner: Learner
     held_out: Array  # training rows that the search never sees; none, if there are validation rows
     singletons: int  # rows that were drawn for holding out, but are the only one of their class
@@ -29,6 +30,11 @@ class Problem:
     seeds: list[Trial]
     confusion: Matrix
     likeness: Array | None = None  # cosines between classes, for regrouping the user's taxonomy
+    members: dict[str, Learner] = field(default_factory=dict)  # the model's, by view; by default just the search's
+
+    @property
+    def learners(self) -> dict[str, Learner]:
+        return self.members or {self.view: self.learner}
 
     @property
     def train(self) -> Examples:
@@ -36,12 +42,18 @@ class Problem:
 
     @property
     def valid(self) -> Examples:
-        return self.study.valid[self.view] if self.study.valid else self.train.take(self.held_out)
+        return self.split(self.view)[1]
 
     @property
     def seen(self) -> Examples:
         """The training rows that are not held out."""
-        return self.train.take(np.delete(np.arange(len(self.study.train)), self.held_out))
+        return self.split(self.view)[0]
+
+    def split(self, view: str | Collection[str]) -> tuple[Examples, Examples]:
+        """The seen and the validation rows, under one view or several."""
+        train = self.study.train[view]
+        valid = self.study.valid[view] if self.study.valid else train.take(self.held_out)
+        return train.take(np.delete(np.arange(len(train)), self.held_out)), valid
 
     def start(self) -> Evolution:
         settings, limits = self.study.settings, self.study.limits

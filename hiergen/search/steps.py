@@ -49,8 +49,11 @@ def choose_learner(study: Study, threads: int) -> Problem:
     held_out, singletons = study.hold_out(rng)
     seen = np.delete(np.arange(len(study.train)), held_out)
     sample = strategy_of(study.settings).search_rows(study, seen, rng)
-    view, learner = tune(study, seen, threads)
-    return Problem(study.only(view), view, learner, held_out, singletons, sample, [], sparse.csr_array((1, 1)))
+    members, view, name_weight = tune(study, seen, threads)
+    study = replace(study, train=study.train.with_name_weight(name_weight)).only(*members)
+    return Problem(
+        study, view, members[view], held_out, singletons, sample, [], sparse.csr_array((1, 1)), None, members
+    )
 
 
 def evaluator_of(problem: Problem, threads: int) -> Evaluator:
@@ -58,22 +61,23 @@ def evaluator_of(problem: Problem, threads: int) -> Evaluator:
 
 
 def fit(study: Study, threads: int) -> tuple[str, Classifier]:
-    """The chosen view, and a top-down classifier over the given tree. With none given, the tree is flat."""
+    """The main view, and a top-down classifier over the given tree. With none given, the tree is flat."""
     study.check()
-    view, learner = tune(study, np.arange(len(study.train)), threads)
-    return view, strategy_of(study.settings).fit(study, view, learner, threads)
+    members, _, name_weight = tune(study, np.arange(len(study.train)), threads)
+    study = replace(study, train=study.train.with_name_weight(name_weight))
+    return next(iter(members)), strategy_of(study.settings).fit(study, members, threads)
 
 
 def count_correct(study: Study, trees: Sequence[Hierarchy], threads: int, done: Callable[[], object]) -> list[int]:
     """The validation rows that each tree gets right. With LibSVM's options, that is plain LibSVM's count."""
     study.check()
     assert study.valid
-    view, learner = tune(study, np.arange(len(study.train)), threads)
-    train, valid = study.train[view], study.valid[view]
-    if isinstance(learner, LibSvm):
+    members, view, _ = tune(study, np.arange(len(study.train)), threads)
+    train, valid = study.train[members], study.valid[members]
+    if isinstance(learner := members[view], LibSvm):
         scores = ValidationEvaluator(train, valid, learner.options, threads).score([Trial(t) for t in trees], done=done)
         return [round((score.fitness or 0) * len(valid)) for score in scores]
-    trainer, counts = TreeTrainer(learner, train, threads), []
+    trainer, counts = TreeTrainer(members, train, threads), []
     for tree in trees:
         counts.append(int((trainer.blend([tree]).predict(valid.x, threads) == valid.labels).sum()))
         done()

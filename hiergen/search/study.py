@@ -1,5 +1,6 @@
 """What a search is given."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from math import ceil, sqrt
 from typing import Any, Self
@@ -39,6 +40,7 @@ class Split:
     shared: dict[str, int] = field(
         default_factory=dict
     )  # rows with a copy, or their group, among "training" or "validation" rows
+    names: int = 0  # the last rows, which are the classes' names and descriptions
 
     def __post_init__(self) -> None:
         if self.groups is None:
@@ -47,8 +49,21 @@ class Split:
     def __len__(self) -> int:
         return len(self.labels)
 
-    def __getitem__(self, view: str) -> Examples:
-        return Examples(self.views[view], self.labels, self.groups, self.weights)
+    @property
+    def real(self) -> int:
+        return len(self) - self.names
+
+    def __getitem__(self, view: str | Collection[str]) -> Examples:
+        """Under one view, or under several."""
+        names = [view] if isinstance(view, str) else list(view)
+        x = {name: self.views[name] for name in names} if len(names) > 1 else self.views[names[0]]
+        return Examples(x, self.labels, self.groups, self.weights, np.arange(len(self)) >= self.real)
+
+    def with_name_weight(self, weight: float) -> Self:
+        weights = np.ones(len(self)) if self.weights is None else self.weights
+        return (
+            replace(self, weights=np.where(np.arange(len(self)) < self.real, weights, weight)) if self.names else self
+        )
 
 
 @stored("study")
@@ -64,6 +79,7 @@ class Study:
     width: int | None = None  # the largest feature index in the training file, if not the number of columns
     estimator: Any = None  # a scikit-learn classifier to use at every node
     times: Array | None = None  # the rank of each training row, if the latest are to be held out
+    partners: tuple[str, ...] = ()  # the views that blend with the best of the others, and do not compete with them
 
     @property
     def limits(self) -> Limits:
@@ -85,12 +101,14 @@ class Study:
 
     def hold_out(self, rng: np.random.Generator) -> tuple[Array, int]:
         """The training rows that the search never sees; see `sampling.hold_out`."""
-        count = 0 if self.valid else min(round(_HELD_OUT_SHARE * len(self.train) + 0.5), _MOST_HELD_OUT)
-        return hold_out(self.train.labels, self.train.groups, count, rng, self.times)
+        count = 0 if self.valid else min(round(_HELD_OUT_SHARE * self.train.real + 0.5), _MOST_HELD_OUT)
+        return hold_out(self.train.labels, self.train.groups, count, rng, self.times, self.train.real)
 
-    def only(self, view: str) -> Self:
+    def only(self, *views: str) -> Self:
         parts = {"train": self.train, "valid": self.valid, "test": self.test}
-        kept: dict[str, Any] = {part: replace(own, views={view: own.views[view]}) for part, own in parts.items() if own}
+        kept: dict[str, Any] = {
+            part: replace(own, views={view: own.views[view] for view in views}) for part, own in parts.items() if own
+        }
         return replace(self, **kept)
 
     def check(self) -> None:

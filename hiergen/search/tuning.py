@@ -1,23 +1,30 @@
-"""Choosing the features, the kernel, gamma and C, by cross-validating a flat classifier and a tree on a sample."""
+"""Choosing the views, their learners and the weight of names, by cross-validation on a sample."""
 
-from functools import cache
+from dataclasses import replace
+from functools import cache, partial
+from itertools import compress
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
 
 from hiergen.arrays import Array, Matrix
+from hiergen.models import calibration
 from hiergen.models.examples import Examples
 from hiergen.models.learners import Learner
+from hiergen.models.learners.boosting import Boosting
 from hiergen.models.learners.libsvm import LibSvm
 from hiergen.models.learners.scikit_learn import ScikitLearn
 from hiergen.models.learners.squared_hinge import GRAM_ROWS, SquaredHinge
 from hiergen.models.sampling import sample_classes
+from hiergen.models.training import TreeTrainer
 from hiergen.models.tuning import Climber, Point, scale
 from hiergen.options.settings import Settings
+from hiergen.parallel import parallel_map
 from hiergen.search.evolution.clustering import agglomerate, centroid_cosines, divide
 from hiergen.search.evolution.trials import Trial
 from hiergen.search.fitness.crossvalidation import CrossValidationEvaluator
-from hiergen.search.study import Study
+from hiergen.search.study import Split, Study
 from hiergen.solvers.kernels import Kernel
 from hiergen.solvers.svm_options import SvmOptions
 from hiergen.tree.formats.notation import CLOSE, OPEN
@@ -26,32 +33,73 @@ from hiergen.tree.hierarchy import Hierarchy
 _ROWS, _CLASSES = 2_500, 300
 _AXES = {"gamma": range(-2, 5), "cost": range(-2, 3)}  # a step doubles gamma, and makes C four times as large
 _WORTH_A_STEP = 0.0003
+_WORTH_A_MEMBER, _CHANCE = 0.02, 2.0  # of the log loss; and what one more free weight would gain one time in twenty
+_NAME_WEIGHTS = (1.0, 0.1, 4.0)
+_BOOSTED = "trees"
 
 
-def tune(study: Study, rows: Array, threads: int) -> tuple[str, Learner]:
-    """The best view and learner that the settings leave open, found by climbing. Only `rows` are looked at."""
+class Tuned(NamedTuple):
+    members: dict[str, Learner]  # by view, the main one first
+    view: str  # the one that is fittest alone
+    name_weight: float
+
+
+def tune(study: Study, rows: Array, threads: int) -> Tuned:
+    """The best choices that the settings leave open, found by climbing. Only `rows` are looked at."""
     train, settings, named = study.train, study.settings, _named_learner(study)
-    rows = rows[sample_classes(train.labels[rows], _CLASSES, _ROWS, np.random.default_rng(settings.seed))]
+    rows = _sample(train, rows, np.random.default_rng(settings.seed))
     classes, labels = np.unique(train.labels[rows], return_inverse=True)
-    samples = {
-        view: Examples(x[rows], labels, train.groups[rows], train[view].weights[rows])
-        for view, x in train.views.items()
-    }
+    samples = {view: replace(train[view].take(rows), labels=labels) for view in train.views}
     trials = cache(lambda: [*map(Trial, _trees(study, classes, next(iter(samples.values()))))])
 
     def learner(point: Point) -> Learner:
         return named or _learner(samples[point.view].x, point, settings)
 
     @cache
-    def loss(point: Point) -> float:
-        evaluator = CrossValidationEvaluator(samples[point.view], learner(point), 1)
+    def loss(point: Point, name_weight: float = 1) -> float:
+        own = samples[point.view]
+        evaluator = CrossValidationEvaluator(
+            replace(own, weights=np.where(own.is_name, name_weight, own.weights)), learner(point), 1
+        )
         return -max(score.fitness or 0 for score in evaluator.score(trials()))
+
+    def best(views: list[str]) -> Point:
+        kernels = {view: _kernels(train.views[view], settings)[: 1 if named else None] for view in views}
+        return climber.climb(climber.best([Point(view, kernel) for view in views for kernel in kernels[view]]))
 
     axes = {axis: steps for axis, steps in _AXES.items() if not (named or getattr(settings, axis))}
     climber = Climber(loss, axes, lambda _: _WORTH_A_STEP, threads=threads)
-    kernels = {view: _kernels(x, settings)[: 1 if named else None] for view, x in train.views.items()}
-    point = climber.climb(climber.best([Point(view, kernel) for view in kernels for kernel in kernels[view]]))
-    return point.view, learner(point)
+    points = [best([view for view in samples if view not in study.partners])]
+    points += [best([view]) for view in study.partners if view != _BOOSTED]
+    members = {point.view: learner(point) for point in points} | (
+        {_BOOSTED: Boosting()} if _BOOSTED in study.partners else {}
+    )
+    members = _earning(members, replace(train[members].take(rows), labels=labels), threads)
+    fittest = climber.best([point for point in points if point.view in members])
+    losses = parallel_map(partial(loss, fittest), _NAME_WEIGHTS, threads) if train.names else [0]
+    return Tuned(members, fittest.view, _NAME_WEIGHTS[int(np.argmin(losses))])
+
+
+def _sample(train: Split, rows: Array, rng: np.random.Generator) -> Array:
+    """Some real rows, and the names of their classes."""
+    real, names = rows[rows < train.real], rows[rows >= train.real]
+    if len(set(train.labels[real])) < 2:
+        return rows[:_ROWS]
+    real = real[sample_classes(train.labels[real], _CLASSES, _ROWS, rng)]
+    return np.append(real, names[np.isin(train.labels[names], train.labels[real])])
+
+
+def _earning(members: dict[str, Learner], sample: Examples, threads: int) -> dict[str, Learner]:
+    """The main member, and those that lower its log loss on left-out rows. With no such rows, all of them."""
+    if len(members) == 1 or not (weights := calibration.row_weights(sample)).any():
+        return members
+    flat = Hierarchy.flat(tuple(map(str, range(sample.labels.max() + 1))))
+    main, *others = TreeTrainer(members, sample, threads).out_of_fold(flat)
+    alone, *joined = (
+        calibration.view_shares([main, *own], sample.labels, weights, None).log_loss for own in ([], *zip(others))
+    )
+    is_kept = [True, *(alone - loss > max(_WORTH_A_MEMBER * alone, _CHANCE) for loss in joined)]
+    return dict(compress(members.items(), is_kept))
 
 
 def _trees(study: Study, classes: Array, sample: Examples) -> list[Hierarchy]:

@@ -29,9 +29,7 @@ def from_format_1(name: str, fields: dict[str, Any]) -> tuple[str, dict[str, Any
         case "NodeMachines":
             return _machines(**fields)
         case "Ensemble":
-            member: Any = validated(
-                BY_TAG["member"].kind, {key: fields.pop(key) for key in ("machines", "trees", "weights")}
-            )
+            member: Any = validated(BY_TAG["member"].kind, {key: fields.pop(key) for key in ("machines", "trees")})
             return "blend", fields | {"members": [member]}
         case "Model":
             fields["reading"] = _reading(**fields)

@@ -102,6 +102,10 @@ class Taxonomy:
     def index(self) -> dict[str, int]:
         return {name: node for node, name in enumerate(self.names)}
 
+    @cached_property
+    def title_counts(self) -> Counter[str]:
+        return Counter(self.titles)
+
     def node(self, label: str) -> int:
         if label not in self.index:
             raise InputError(f"the label {label!r} is not in the taxonomy")

@@ -221,6 +221,6 @@ def test_each_column_gets_its_role(tmp_path):
     features = fit_view(read_dataset(tmp_path / "t.csv"), "words")
     assert features.roles == {name: role for name, (role, _) in columns.items()}
     assert "left out, as row ids: serial, TicketID, reference" in features.describe()
-    assert features.width == len(words) + 50 + 2 + 2 + 2
+    assert features.width == len(words) + 50 + 2 + 2 + 2 + 20
     told = read_dataset(tmp_path / "t.csv", ReadOptions(categorical=("domain",), ignore=("amount",)))
     assert fit_view(told, "words").roles.items() >= {"domain": "categories", "amount": "ignored"}.items()

@@ -16,7 +16,6 @@ from hiergen import Hierarchy, Model
 from hiergen.data import Dataset, ReadOptions
 from hiergen.features import fit_view
 from hiergen.models import calibration, metrics
-from hiergen.models.blend import Blend
 from hiergen.models.decoding import CalibratedTree
 from hiergen.models.examples import Examples
 from hiergen.models.learners import squared_hinge
@@ -159,7 +158,7 @@ def test_rows_judged_as_left_out_cannot_be_memorised():
     rng = np.random.default_rng(0)
     x, y = rng.normal(size=(400, 40)).astype(np.float32), rng.integers(4, size=400)
     beliefs = TreeTrainer(RBF, Examples(x, y), 1).out_of_fold(Hierarchy.flat(names(4)))
-    assert np.mean(beliefs.argmax(axis=1) == y) < 0.35
+    assert np.mean(beliefs[0].argmax(axis=1) == y) < 0.35
 
 
 @pytest.mark.parametrize("solver", ["kernel", "primal"])
@@ -240,16 +239,23 @@ def test_members_with_views_and_learners_of_their_own_blend(tmp_path):
     }
     views = {name: fit_view(own, name) for name, own in rows.items()}
     learners = {"words": SquaredHinge(Kernel("linear"), 1.0), "standard": LibSvm(SvmOptions(Kernel("rbf")))}
-    members = [
-        TreeTrainer(learners[name], Examples(view.transform(rows[name])[:300], y[:300]), 1).member(
-            [Hierarchy.flat(names(4))], view=name
-        )
-        for name, view in views.items()
-    ]
+    x = {name: view.transform(rows[name]) for name, view in views.items()}
     tree, accuracies = Hierarchy.flat(names(4)), []
-    for chosen in (members[:1], members[1:], members):
-        blend = Blend(chosen, np.zeros(4, np.float32))
-        Model(rows["words"].options, views, blend, None, tree, (*names(4), "all")).save(tmp_path / "model")
+    for chosen in (["words"], ["standard"], list(views)):
+        blend = TreeTrainer({name: learners[name] for name in chosen}, Examples(x, y).take(np.arange(300)), 1).blend(
+            [tree]
+        )
+        own = {name: views[name] for name in chosen}
+        Model(rows["words"].options, own, blend, None, tree, (*names(4), "all")).save(tmp_path / "model")
         predicted = Model.load(tmp_path / "model").predict(table.to_pandas())
         accuracies.append(np.mean(predicted[300:] == np.array(names(4))[y[300:]]))
     assert max(accuracies[:2]) < 0.7 < 0.95 < accuracies[2]
+
+
+def test_each_node_weighs_the_views_in_its_own_way():
+    rng, y = np.random.default_rng(0), np.arange(800) % 4
+    x = {view: rng.normal(size=(800, 3)) + 1.5 * (y == label)[:, None] for view, label in (("left", 0), ("right", 2))}
+    tree = Hierarchy.parse("(0 1) (2 3)")
+    left, right = TreeTrainer(dict.fromkeys(x, RBF), Examples(x, y), 1).blend([tree]).members
+    left, right = (own.shares[0] * own.trees[0].weights[:, :2].sum(axis=1) for own in (left, right))
+    assert left[0] > 2 * right[0] and right[2] > 2 * left[2]

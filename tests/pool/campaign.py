@@ -9,13 +9,12 @@ import time
 from collections import Counter
 from pathlib import Path
 
-from hiergen.worker.tasks import TaskResult
-
 from hiergen.run.folder import RunFolder
 from hiergen.run.pool import schedd
 from hiergen.run.pool.personal import PersonalPool
 from hiergen.run.pool.stage import Stage
 from hiergen.storage import archive
+from hiergen.worker.tasks import TaskResult
 from tests.pool.harness import finish, jobs_of, launch, wait_for, write_script, write_site
 
 IN_THE_JOB = [

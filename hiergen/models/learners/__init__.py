@@ -35,6 +35,8 @@ class Trainer(ABC):
 
 
 class Learner(ABC):
+    is_calibrated = False  # its scores are log-probabilities already
+
     @abstractmethod
     def bind(self, examples: Examples, threads: int) -> Trainer: ...
 

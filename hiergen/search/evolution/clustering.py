@@ -29,13 +29,16 @@ def discriminant_cosines(examples: Examples) -> Array:
     """Li, Zhu and Ogihara's Linear Projection: centroids, in the space where classes are spherical."""
     from sklearn.utils.extmath import randomized_svd
 
-    x = examples.x
+    x, width = examples.x, examples.x.shape[1]
     if min(x.shape) > _PROJECTED:
-        x = x @ randomized_svd(x, _PROJECTED, n_iter=2, random_state=0)[2].T
+        x, width = x @ randomized_svd(x, _PROJECTED, n_iter=2, random_state=0)[2].T, _PROJECTED
+    elif x.shape[0] < width:  # the rows span few of the dimensions, and the rest change nothing
+        values, vectors = np.linalg.eigh(dense(x @ x.T).astype(float))
+        x = vectors * np.sqrt(np.maximum(values, 0))
     centroids = class_means(x := dense(x), examples.labels)
     residuals = x - centroids[examples.labels]
     scatter = residuals.T @ residuals
-    scatter += np.eye(len(scatter)) * (_SHRINKAGE * scatter.diagonal().mean() or 1)
+    scatter += np.eye(len(scatter)) * (_SHRINKAGE * scatter.trace() / width or 1)
     return centred_cosines(centroids @ np.linalg.solve(scatter, centroids.T))
 
 

@@ -53,7 +53,7 @@ class Strategy(ABC):
     def finals(self, problem: Problem, finalists: list[Individual], threads: int) -> FinalModels: ...
 
     @abstractmethod
-    def fit(self, study: Study, view: str, learner: Learner, threads: int) -> Classifier:
+    def fit(self, study: Study, members: dict[str, Learner], threads: int) -> Classifier:
         """A classifier over the given tree, or with none given a flat one."""
 
     @abstractmethod

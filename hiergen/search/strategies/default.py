@@ -1,11 +1,14 @@
 """The default: cross-validated fitness, seeds from the data and the taxonomy, and a blend of trees as the model."""
 
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
 
 from hiergen.arrays import Array
+from hiergen.models.blend import Blend
 from hiergen.models.choice import Chooser
+from hiergen.models.examples import Examples
 from hiergen.models.learners import Learner
 from hiergen.models.sampling import sample_rows
 from hiergen.models.training import TreeTrainer
@@ -21,13 +24,16 @@ from hiergen.tree.hierarchy import Hierarchy
 
 _SAMPLE = 4_000  # rows on which trees are cross-validated
 _FEW_ROWS = 5_000
+_COSTLY = "encoder"  # the view that is worth skipping for easy rows
+_ENOUGH_ROWS = 100  # to tell which those are
 
 
 class DefaultStrategy(Strategy):
     caveat = "each predicted by a model made without it"
 
     def search_rows(self, study: Study, seen: Array, rng: np.random.Generator) -> Array:
-        return seen[sample_rows(study.train.labels[seen], _SAMPLE, rng)]
+        real, names = seen[seen < study.train.real], seen[seen >= study.train.real]
+        return np.append(real[sample_rows(study.train.labels[real], _SAMPLE, rng)], names)
 
     def seed_names(self, study: Study) -> tuple[str, ...]:
         flat = ("flat",) if study.widest == len(study.classes) else ()
@@ -38,17 +44,22 @@ class DefaultStrategy(Strategy):
 
     def flat_beliefs(self, problem: Problem, threads: int) -> tuple[Array, Array]:
         sample, flat = problem.train.take(problem.sample), Hierarchy.flat(problem.study.classes)
-        return sample.labels, np.exp(TreeTrainer(problem.learner, sample, threads).out_of_fold(flat))
+        return sample.labels, np.exp(TreeTrainer(problem.learner, sample, threads).out_of_fold(flat)[0])
 
     def finals(self, problem: Problem, finalists: list[Individual], threads: int) -> FinalModels:
         return Final(problem, threads).among(finalists)
 
-    def fit(self, study: Study, view: str, learner: Learner, threads: int) -> Classifier:
-        train, tree = study.train[view], study.given or Hierarchy.flat(study.classes)
+    def fit(self, study: Study, members: dict[str, Learner], threads: int) -> Classifier:
+        train, tree, beam = study.train[members], study.given or Hierarchy.flat(study.classes), study.settings.beam
         if not study.given and study.widest < len(study.classes):
-            cosines = clustering.centroid_cosines(train)
+            cosines = clustering.centroid_cosines(study.train[next(iter(members))])
             tree = clustering.divide(study.classes, cosines, clustering.agglomerate, study.widest)
-        return TreeTrainer(learner, train, threads).blend([tree], beam=study.settings.beam)
+        sure = None
+        if _COSTLY in members and len(held_out := study.hold_out(np.random.default_rng(study.settings.seed))[0]):
+            trainer = TreeTrainer(members, train.take(np.delete(np.arange(len(train)), held_out)), threads)
+            sure = _sure(trainer.blend([tree], beam=beam), train.take(held_out), threads)
+            del trainer
+        return replace(TreeTrainer(members, train, threads).blend([tree], beam=beam), sure=sure)
 
     def describe(self, learner: Learner) -> str:
         return str(learner)
@@ -62,9 +73,9 @@ class Final:
         self._baselines = baselines(problem.study, problem.study.affordable)
 
     def among(self, finalists: list[Individual]) -> FinalModels:
-        winner, blend, size_weight, on_valid = self._choose(finalists)
+        winner, blend, size_weight, sure, on_valid = self._choose(finalists)
         beam = self._study.settings.beam
-        model = self.trainer.blend([*blend], [*blend.values()], size_weight, beam)
+        model = replace(self.trainer.blend([*blend], [*blend.values()], size_weight, beam), sure=sure)
         others = {"evolved": winner.tree} | self._baselines if self._study.test else {}
         singles: dict[str, Classifier] = {name: self.trainer.blend([tree], beam=beam) for name, tree in others.items()}
         return FinalModels(winner, blend, {"model": model} | singles, on_valid)
@@ -72,26 +83,34 @@ class Final:
     @cached_property
     def trainer(self) -> TreeTrainer:
         """For the final fit, which takes in the held-out or validation rows."""
-        train = self._problem.train
-        rows = train.joined(self._problem.valid.of_known_classes()) if self._study.valid else train
-        return TreeTrainer(self._problem.learner, rows, self._threads)
+        learners = self._problem.learners
+        train, valid = self._study.train[learners], self._study.valid
+        return TreeTrainer(
+            learners, train.joined(valid[learners].of_known_classes()) if valid else train, self._threads
+        )
 
-    def _choose(self, finalists: list[Individual]) -> tuple[Individual, TreeWeights, float, dict[str, Array]]:
-        """The winner, the model's trees, its weight for class size, and each contestant's predictions."""
-        seen, valid = self._problem.seen, self._problem.valid
+    def _choose(
+        self, finalists: list[Individual]
+    ) -> tuple[Individual, TreeWeights, float, float | None, dict[str, Array]]:
+        """The winner, the model's trees, its weight for class size, its `sure`, and each contestant's predictions."""
+        seen, valid = self._problem.split(learners := self._problem.learners)
         if not len(valid):
-            return finalists[0], {finalists[0].tree: 1.0}, 0.0, {}
+            return finalists[0], {finalists[0].tree: 1.0}, 0.0, None, {}
         leaders = {individual.tree: individual for individual in finalists}
         trees = list(dict.fromkeys([*leaders, *self._baselines.values(), *self._clusterings]))
         beam = self._study.settings.beam
-        tables = TreeTrainer(self._problem.learner, seen, self._threads).log_probabilities(trees, valid.x, beam)
+        trainer = TreeTrainer(learners, seen, self._threads)
+        tables = trainer.log_probabilities(trees, valid.x, beam)
         on_valid = {name: tables[trees.index(tree)].argmax(axis=1) for name, tree in self._baselines.items()}
         # Holding rows out makes their own classes smaller, so class size would mark their answers.
         log_sizes = np.log(np.bincount(seen.labels)) * bool(self._study.valid)
         chooser = Chooser(tables, len(leaders), log_sizes, valid, self._may_blend)
         (winner, weights), on_valid["evolved"], on_valid["model"] = chooser.cross_fit(self._threads)
         blend = {tree: weight for tree, weight in zip(trees, weights[:-1].tolist(), strict=True) if weight}
-        return leaders[trees[winner]], blend, float(weights[-1]), on_valid
+        size_weight, sure = float(weights[-1]), None
+        if _COSTLY in learners:
+            sure = _sure(trainer.blend([*blend], [*blend.values()], size_weight, beam), valid, self._threads)
+        return leaders[trees[winner]], blend, size_weight, sure, on_valid
 
     @property
     def _clusterings(self) -> list[Hierarchy]:
@@ -102,3 +121,7 @@ class Final:
     @property
     def _may_blend(self) -> bool:
         return not (self._study.settings.single_tree or self._study.settings.beam)
+
+
+def _sure(blend: Blend, held_out: Examples, threads: int) -> float | None:
+    return blend.sure_from(held_out.x, threads) if len(blend.members) > 1 and len(held_out) >= _ENOUGH_ROWS else None

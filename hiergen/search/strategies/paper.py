@@ -52,7 +52,8 @@ class PaperStrategy(Strategy):
         libsvm = {"correct": count, "confirms": count == round(winner.fitness * len(problem.valid))}
         return FinalModels(winner, {winner.tree: 1.0}, classifiers, on_valid, {"libsvm": libsvm})
 
-    def fit(self, study: Study, view: str, learner: Learner, threads: int) -> Classifier:
+    def fit(self, study: Study, members: dict[str, Learner], threads: int) -> Classifier:
+        ((view, learner),) = members.items()
         tree = study.given or Hierarchy.flat(study.classes)
         return _train([tree], study.train[view], learner, threads, libsvm_itself=True)[tree]
 

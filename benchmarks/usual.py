@@ -1,0 +1,75 @@
+"""What a user would really pick, trained on the raw rows. Each chooses its C on a fifth of the training rows."""
+
+import warnings
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from hiclass import LocalClassifierPerParentNode
+from lightgbm import LGBMClassifier
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_union
+from sklearn.svm import LinearSVC
+
+from benchmarks.common import THREADS
+from hiergen.arrays import Array, Matrix
+from hiergen.data import Dataset
+from hiergen.data.columns import Role, column_roles, having
+from hiergen.data.dates import read_dates
+from hiergen.data.numbers import read_numbers
+from hiergen.features.embeddings import Embedding, joined
+
+_TUNING_ROWS = 5_000
+
+
+def predictions(train: Dataset, test: Dataset) -> dict[str, Array]:
+    warnings.simplefilter("ignore")
+    if not train.is_table:
+        return {}
+    texts, y = having(column_roles(train), Role.TEXT), np.array(train.single_labels())
+    return _of_text(train, test, texts, y) if texts else _of_table(train, test, y)
+
+
+def _of_text(train: Dataset, test: Dataset, texts: list[str], y: Array) -> dict[str, Array]:
+    """The encoder is the one that hiergen chooses for the language."""
+    encoder = Embedding.fit(train, texts, None)
+    letters = TfidfVectorizer(analyzer="char_wb", ngram_range=(1, 4), min_df=2, sublinear_tf=True, max_features=100_000)
+    terms = make_union(TfidfVectorizer(ngram_range=(1, 2), sublinear_tf=True, max_features=100_000), letters)
+    x, new = terms.fit_transform(joined(train, texts)), terms.transform(joined(test, texts))
+    logistic = _tuned(lambda cost: LogisticRegression(C=cost, max_iter=300), (10, 100, 1000), encoder(train), y)
+    svm = _tuned(lambda cost: LinearSVC(C=cost), (0.3, 1, 3), x, y)
+    found = {"Encoder, logistic": logistic.predict(encoder(test)), "Word and character SVM": svm.predict(new)}
+    if taxonomy := train.taxonomy:
+        paths = [[taxonomy.names[node] for node in taxonomy.path(taxonomy.node(name))] for name in y]
+        levels = np.array([path + [""] * (max(map(len, paths)) - len(path)) for path in paths], object)
+        answers = LocalClassifierPerParentNode(LinearSVC(C=svm.C)).fit(x, levels).predict(new)
+        found["HiClass"] = np.array([[name for name in path if name][-1] for path in answers])
+    return found
+
+
+def _of_table(train: Dataset, test: Dataset, y: Array) -> dict[str, Array]:
+    roles = column_roles(train)
+
+    def frame(rows: Dataset) -> pd.DataFrame:
+        table = pd.DataFrame(read_numbers(rows, having(roles, Role.NUMBER)))
+        for name in having(roles, Role.CATEGORY, Role.BOTH):
+            table[table.shape[1]] = pd.Index(sorted(set(train.texts(name)))).get_indexer(rows.texts(name))
+        for name in having(roles, Role.DATE):
+            table[table.shape[1]] = read_dates(rows, name)[0]
+        return table
+
+    x, new = frame(train), frame(test)
+    boosted = _tuned(
+        lambda ridge: LGBMClassifier(reg_lambda=ridge, n_jobs=THREADS, verbose=-1), (0, 2), x.to_numpy(), y
+    )
+    forest = RandomForestClassifier(n_jobs=THREADS, random_state=0).fit(x, y)
+    return {"Random forest": forest.predict(new), "LightGBM": boosted.predict(new.to_numpy())}
+
+
+def _tuned(make: Callable[[Any], Any], values: Sequence[Any], x: Matrix, y: Array) -> Any:
+    held, rest = np.split(np.random.default_rng(0).permutation(len(y)), [len(y) // 5])
+    rest = rest[:_TUNING_ROWS]
+    return make(max(values, key=lambda value: make(value).fit(x[rest], y[rest]).score(x[held], y[held]))).fit(x, y)

@@ -1,0 +1,66 @@
+"""What the classes' own names say about them, as extra rows to learn from."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+
+import pyarrow as pa
+
+from hiergen.data.columns import Role, column_roles, having
+from hiergen.data.dataset import Dataset
+from hiergen.data.readers.fasttext import WHOLE_LINES
+from hiergen.options.reading import ReadOptions
+from hiergen.tree.taxonomy import URI, Taxonomy
+
+MOST_CLASSES = 6_000  # beyond this, categories with no rows are left out
+_WITHOUT_ROWS = 4  # and so they are if there are more than this many for each class with rows
+_DESCRIPTION = 500  # characters; later sentences tend to say what belongs elsewhere
+_WORD = re.compile(r"[^\W\d_]{3,}|[\u3040-\u9fff]")
+
+
+def name_rows(train: Dataset, new_classes: bool = True) -> list[tuple[str, str]]:
+    """(class, text) pairs: each class's title and description, if the rows are texts and the names are words."""
+    taxonomy, labelled = train.taxonomy, dict.fromkeys(train.single_labels())
+    if not having(column_roles(train), Role.TEXT):
+        return []
+    inner = set(taxonomy.parents) if taxonomy else set()
+    leaves = [name for node, name in enumerate(taxonomy.names) if node not in inner] if taxonomy and new_classes else []
+    rowless = [name for name in leaves if name not in labelled]
+    if len(labelled) + len(rowless) > MOST_CLASSES or len(rowless) > _WITHOUT_ROWS * len(labelled) > 0:
+        rowless = []
+    rows = [(name, text) for name in (*labelled, *rowless) for text in _texts(name, taxonomy)]
+    return rows if 2 * len(dict(rows)) > len(labelled) + len(rowless) else []
+
+
+def with_names(train: Dataset, names: Sequence[tuple[str, str]]) -> Dataset:
+    """A row for each name, after the real ones. It has the name in every text column, and nothing in the others."""
+    roles, texts = column_roles(train), pa.array([text for _, text in names], pa.string())
+    columns = {
+        field.name: texts.cast(field.type) if roles[field.name] == Role.TEXT else pa.nulls(len(names), field.type)
+        for field in train.inputs.schema
+    }
+    inputs, labels = (
+        pa.concat_tables([train.inputs, pa.table(columns)]),
+        [*(train.labels or []), *((name,) for name, _ in names)],
+    )
+    joined = replace(train, inputs=inputs, labels=labels, groups=None, weights=None)
+    joined.roles.update(roles)
+    return joined
+
+
+def without_rows(taxonomy: Taxonomy) -> Dataset:
+    """No texts yet. The classes are spelled by their ids, if they have them."""
+    options = ReadOptions(columns=("text",), numbers=(), usual_decimal=".", usual_separator=WHOLE_LINES)
+    rows = Dataset(pa.table({"text": pa.array([], pa.string())}), [], taxonomy.spelled_like(taxonomy.ids), options)
+    rows.roles["text"] = Role.TEXT
+    return rows
+
+
+def _texts(name: str, taxonomy: Taxonomy | None) -> list[str]:
+    """A title such as "other" means nothing without its parent's."""
+    own = taxonomy.category(taxonomy.node(name)) if taxonomy else None
+    title = own.title if own else name
+    if taxonomy and own and own.parents and (taxonomy.title_counts[title] > 1 or title.casefold() == "other"):
+        title = ", ".join(dict.fromkeys([title, taxonomy.titles[taxonomy.node(own.parents[0])]]))
+    title = "" if URI.fullmatch(title) else re.sub(r"_|(?<=[a-z])(?=[A-Z][a-z])", " ", title)
+    return [text for text in (title, own.description[:_DESCRIPTION] if own else "") if _WORD.search(text)]

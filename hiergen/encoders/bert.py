@@ -1,0 +1,79 @@
+"""A BERT encoder's published weights as an ONNX graph, so that running it needs neither PyTorch nor an export."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from hiergen.arrays import Array
+
+
+def is_supported(config: dict[str, Any]) -> bool:
+    wanted = {"model_type": "bert", "hidden_act": "gelu", "position_embedding_type": "absolute"}
+    return "model_type" in config and all(config.get(key, value) == value for key, value in wanted.items())
+
+
+def load(path: Path, config: dict[str, Any]) -> tuple[bytes, Callable[[Array], dict[str, Array]]]:
+    """The graph, and what makes its input from (texts, tokens) ids. It has no mask, so no text may be padded.
+
+    The table of words stays outside the graph, since it is most of a multilingual model, and is only looked up.
+    """
+    from safetensors.numpy import load_file
+
+    weights = {name.removeprefix("bert."): value for name, value in load_file(path).items()}
+    words, places, kinds = (
+        weights[f"embeddings.{own}_embeddings.weight"] for own in ("word", "position", "token_type")
+    )
+
+    def inputs(ids: Array) -> dict[str, Array]:
+        return {
+            "words": words[ids].astype(np.float32),
+            "places": np.tile(places[: ids.shape[1]] + kinds[0], (len(ids), 1, 1)).astype(np.float32),
+        }
+
+    return _graph(weights, config), inputs
+
+
+def _graph(weights: dict[str, Array], config: dict[str, Any]) -> bytes:
+    from onnx import TensorProto, helper, numpy_helper
+
+    nodes: list[Any] = []
+    constants: list[Any] = []
+
+    def node(kind: str, *inputs: str | Array, **attributes: Any) -> str:
+        names = [own if isinstance(own, str) else f"constant {len(nodes)} {place}" for place, own in enumerate(inputs)]
+        pairs = zip(inputs, names, strict=True)
+        constants.extend(
+            numpy_helper.from_array(own.astype(np.float32), name) for own, name in pairs if not isinstance(own, str)
+        )
+        domain = "" if kind == "MatMul" else "com.microsoft"  # ONNX Runtime's fused operators
+        nodes.append(helper.make_node(kind, names, [f"node {len(nodes)}"], domain=domain, **attributes))
+        return str(nodes[-1].output[0])
+
+    def normalised(name: str, x: str, skipped: str, *bias: Array) -> str:
+        scale, shift = (weights[f"{name}.LayerNorm.{part}"] for part in ("weight", "bias"))
+        return node("SkipLayerNormalization", x, skipped, scale, shift, *bias, epsilon=config["layer_norm_eps"])
+
+    def residual(name: str, x: str, skipped: str) -> str:
+        return normalised(
+            name, node("MatMul", x, weights[f"{name}.dense.weight"].T), skipped, weights[f"{name}.dense.bias"]
+        )
+
+    x = normalised("embeddings", "words", "places")
+    for name in (f"encoder.layer.{layer}" for layer in range(config["num_hidden_layers"])):
+        matrix, bias = (
+            np.concatenate([weights[f"{name}.attention.self.{own}.{part}"] for own in ("query", "key", "value")])
+            for part in ("weight", "bias")
+        )
+        attended = node("Attention", x, matrix.T, bias, num_heads=config["num_attention_heads"])
+        x = residual(f"{name}.attention.output", attended, x)
+        wide = node("MatMul", x, weights[f"{name}.intermediate.dense.weight"].T)
+        x = residual(f"{name}.output", node("BiasGelu", wide, weights[f"{name}.intermediate.dense.bias"]), x)
+    *inputs, output = (
+        helper.make_tensor_value_info(name, TensorProto.FLOAT, ["texts", "tokens", config["hidden_size"]])
+        for name in ("words", "places", x)
+    )
+    graph = helper.make_graph(nodes, "bert", inputs, [output], constants)
+    versions = [helper.make_opsetid("", 17), helper.make_opsetid("com.microsoft", 1)]
+    return bytes(helper.make_model(graph, opset_imports=versions, ir_version=8).SerializeToString())

@@ -1,0 +1,74 @@
+"""Which views join the main one in a blend: an encoder's, the user's own embeddings, or that of boosted trees."""
+
+import os
+import warnings
+from dataclasses import replace
+
+from scipy import sparse
+
+from hiergen.data import Dataset
+from hiergen.data.columns import Role, column_roles, having
+from hiergen.encoders.hub import Unreachable
+from hiergen.errors import HiergenWarning, InputError
+from hiergen.features import View, fit_view
+from hiergen.features.embeddings import joined
+from hiergen.features.views import vector_columns
+from hiergen.options.settings import Settings
+
+MOST_CHARACTERS = 30_000_000  # that are encoded unasked: about half an hour's work for one core
+
+_READ = 1_000  # characters of a text that an encoder reads
+_BOOSTED_ROWS, _BOOSTED_CLASSES, _BOOSTED_CELLS, _BOOSTED_COLUMNS = 500, 200, 5_000_000, 50
+
+
+def partner_views(settings: Settings, train: Dataset, classes: int) -> dict[str, View]:
+    """None if the user has chosen the features or the learner."""
+    roles = column_roles(train)
+    texts = having(roles, Role.TEXT)
+    if settings.encoder not in (None, "none") and not texts:
+        raise InputError(f"{train.source}: has no text for --encoder; see --text")
+    if settings.uses_libsvm or (settings.features and settings.encoder in (None, "none")):
+        return {}
+    views = {"vectors": fit_view(train, "vectors")} if texts and vector_columns(roles) else {}
+    if not texts:
+        return {"trees": fit_view(train, "trees")} if _suits_trees(settings, train, classes) else {}
+    return views | ({} if settings.features == "encoder" else encoder_view(settings, train))
+
+
+def encoder_view(settings: Settings, train: Dataset) -> dict[str, View]:
+    encoder, texts = encoder_of(settings), having(column_roles(train), Role.TEXT)
+    if encoder == "none" or not texts:
+        return {}
+    try:
+        if encoder or sum(min(len(text), _READ) for text in set(joined(train, texts))) <= MOST_CHARACTERS:
+            return {"encoder": fit_view(train, "encoder", encoder)}
+        cause = "this much text would take long to encode, unless you ask for it with --encoder"
+    except Unreachable as error:
+        cause = str(error)
+    warnings.warn(f"{cause}; using words alone", HiergenWarning, stacklevel=1)
+    return {}
+
+
+def with_meaning(words: View, settings: Settings, train: Dataset) -> list[View]:
+    """For the multilabel methods, which take one view: the encoder's alone, and side by side with the words."""
+    return [
+        own
+        for view in encoder_view(settings, train).values()
+        for own in (view, replace(words, blocks=words.blocks + view.blocks))
+    ]
+
+
+def encoder_of(settings: Settings) -> str | None:
+    return settings.encoder or os.environ.get("HIERGEN_ENCODER")
+
+
+def _suits_trees(settings: Settings, train: Dataset, classes: int) -> bool:
+    """Many numbers of one kind, such as pixels, are the kernel's strength, and are slow to boost."""
+    width = len(having(column_roles(train), Role.NUMBER)) if train.is_table else train.inputs.shape[1]
+    is_affordable = classes <= _BOOSTED_CLASSES and len(train) * classes <= _BOOSTED_CELLS and width <= _BOOSTED_COLUMNS
+    return (
+        is_affordable
+        and len(train) >= _BOOSTED_ROWS
+        and not (settings.kernel or settings.gamma or settings.cost)
+        and not sparse.issparse(train.inputs)
+    )

@@ -1,0 +1,112 @@
+"""What an encoder and the classes' names add to a model."""
+
+import json
+import shutil
+from dataclasses import replace
+from unittest.mock import patch
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import hiergen
+from hiergen import HierarchySearch, TopDownClassifier
+from hiergen.errors import HiergenWarning, InputError
+from hiergen.features import embeddings
+from tests.encoders.language import TOPICS, texts
+
+Y = np.arange(600) % 6
+NAMES = np.array(TOPICS)
+
+
+def test_an_encoder_knows_words_that_training_never_saw(encoder):
+    x = texts(Y)
+    words, both = (
+        TopDownClassifier(encoder=own).fit(x[:60], Y[:60]).score(x[60:], Y[60:]) for own in ("none", encoder)
+    )
+    assert words < 0.5 < 0.9 < both
+
+
+def test_an_encoder_that_adds_nothing_is_dropped(encoder):
+    x = [f"{text} word{label}" for text, label in zip(texts(np.arange(600) // 100), Y % 2, strict=True)]
+    labels = (Y % 2) ^ (np.random.default_rng(0).random(600) < 0.2)
+    assert "encoder" not in TopDownClassifier(encoder=encoder).fit(x, labels).model_.views
+
+
+def test_only_doubtful_rows_are_encoded(encoder):
+    y = np.arange(1800) % 6
+    x = np.where(np.arange(1800) % 4 == 0, texts(y, variety=216), texts(y, variety=5)).tolist()
+    x = [f"{text} {row}" for row, text in enumerate(x)]
+    model = HierarchySearch(encoder=encoder, generations=0).fit(x[:900], y[:900]).model_
+    with patch.object(embeddings, "cached", wraps=embeddings.cached) as encoded:
+        predicted = model.predict(x[900:])
+    assert 20 < sum(len(call.args[1]) for call in encoded.call_args_list) < 450
+    always = replace(model, classifier=replace(model.classifier, sure=None)).predict(x[900:])
+    assert np.mean(predicted == always) > 0.99
+    assert (model.classes_[model.predict_proba(x[900:]).argmax(axis=1)] == predicted).all()
+
+
+def test_a_model_never_predicts_with_another_encoder(encoder, other_encoder, tmp_path, command):
+    shutil.copytree(encoder, tmp_path / "mine")
+    TopDownClassifier(encoder=str(tmp_path / "mine")).fit(texts(Y[:60]), Y[:60]).model_.save(tmp_path / "model")
+    shutil.copytree(other_encoder, tmp_path / "mine", dirs_exist_ok=True)
+    pd.DataFrame({"text": texts(Y[:6], 1)}).to_csv(tmp_path / "new.csv", index=False)
+    assert "is not the encoder that this model was trained with" in command("predict", "model", "new.csv").stderr
+    assert command("predict", "model", "new.csv", "--encoder", encoder).stdout.split() == ["label", *"012345"]
+
+
+def test_with_no_network_training_says_so_and_uses_words(monkeypatch):
+    monkeypatch.delenv("HIERGEN_ENCODER")
+    with (
+        patch("huggingface_hub.snapshot_download", side_effect=OSError),
+        pytest.warns(HiergenWarning, match="words alone"),
+    ):
+        assert "encoder" not in TopDownClassifier().fit(texts(Y[:60]), Y[:60]).model_.views
+
+
+def test_a_category_with_no_rows_is_predicted_and_names_are_not_counted(encoder):
+    x, taxonomy = np.array(texts(Y)), {"first": TOPICS[:3], "second": TOPICS[3:]}
+    train = np.flatnonzero(Y[:120] != 5)
+    search = HierarchySearch(taxonomy, encoder=encoder, generations=0).fit(x[train].tolist(), NAMES[Y[train]])
+    assert np.mean(search.predict(x[Y == 5].tolist()) == "fig") > 0.2
+    assert search.summary_["valid"]["rows"] in (20, 21)
+    assert "fig" not in TopDownClassifier(taxonomy, names=False).fit(x[train].tolist(), NAMES[Y[train]]).classes_
+
+
+def test_titles_alone_give_a_first_model(encoder, tmp_path, command):
+    lines = [f"{1 + place // 3}{1 + place},{topic}" for place, topic in enumerate(TOPICS)]
+    (tmp_path / "codes.csv").write_text("\n".join(["code,title", "1,early", "2,late", *lines]))
+    assert "from 0 rows" in command("fit", "--taxonomy", "codes.csv", "--encoder", encoder, "--out", "model").stdout
+    assert np.mean(hiergen.load(tmp_path / "model").predict(texts(Y)) == np.array([own[:2] for own in lines])[Y]) > 0.8
+
+
+def test_misleading_names_are_weighted_down(encoder):
+    x, wrong = texts(Y), NAMES[(Y + 1) % 6]
+    named, plain = (
+        TopDownClassifier(encoder=encoder, names=own).fit(x[:24], wrong[:24]).score(x[24:], wrong[24:])
+        for own in (True, False)
+    )
+    assert named > plain - 0.05
+
+
+def test_embedding_columns_are_a_view_of_their_own():
+    vectors = np.random.default_rng(0).normal(size=(6, 20))[Y] + np.random.default_rng(1).normal(size=(600, 20))
+    rows = pd.DataFrame(vectors).add_prefix("emb_").assign(text=texts(np.arange(600) // 100))
+    model = TopDownClassifier().fit(rows[:120], Y[:120])
+    assert "vectors" in model.model_.views and model.score(rows[120:], Y[120:]) > 0.9
+
+
+def test_the_multilabel_methods_use_the_encoder(encoder, tmp_path, command):
+    pairs = [f"{one} {other}" for one, other in zip(texts(Y), texts(np.arange(600) // 7 % 6, 1), strict=True)]
+    rows = pd.DataFrame(
+        {"text": pairs, "label": [f"{a}@{b}" for a, b in zip(NAMES[Y], NAMES[np.arange(600) // 7 % 6], strict=True)]}
+    )
+    rows[:100].to_csv(tmp_path / "train.csv", index=False)
+    rows[100:].to_csv(tmp_path / "test.csv", index=False)
+    command("fit", "train.csv", "--encoder", encoder, "--out", "model")
+    assert json.loads(command("evaluate", "model", "test.csv", "--json").stdout)["f1"] > 0.85
+
+
+def test_the_papers_preset_takes_no_encoder(encoder):
+    with pytest.raises(InputError, match="encoder"):
+        TopDownClassifier(preset="paper", encoder=encoder).fit(texts(Y[:12]), Y[:12])
