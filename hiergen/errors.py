@@ -16,6 +16,10 @@ class InputError(HiergenError, ValueError):
     """A file, an option or an argument cannot be used."""
 
 
+class NoRows(InputError):
+    """A file is empty, or has only its header."""
+
+
 class HiergenWarning(UserWarning):
     """The work goes on, but not quite as it usually does."""
 

@@ -62,7 +62,7 @@ def fit(
 
     _check_writable(out, "a model file", _is_model)
     chosen, reading["multilabel"] = Settings(**settings), method not in (None, "topdown")
-    rows, _, _ = read_and_describe(reading, train, taxonomy=taxonomy, how=how)
+    rows, _, _ = read_and_describe(reading, train, taxonomy=taxonomy, how=how, may_be_empty=not reading["multilabel"])
     if (method := method or ("bsvm" if rows.options.multilabel else "topdown")) == "topdown":
         if published or selective or costs:
             raise InputError("--published, --selective and --costs are for --method bsvm or hrls")

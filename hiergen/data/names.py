@@ -1,8 +1,9 @@
 """What the classes' own names say about them, as extra rows to learn from."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
+from statistics import mode
 
 import pyarrow as pa
 
@@ -23,9 +24,7 @@ def name_rows(train: Dataset, new_classes: bool = True) -> list[tuple[str, str]]
     taxonomy, labelled = train.taxonomy, dict.fromkeys(train.single_labels())
     if not having(column_roles(train), Role.TEXT):
         return []
-    inner = set(taxonomy.parents) if taxonomy else set()
-    leaves = [name for node, name in enumerate(taxonomy.names) if node not in inner] if taxonomy and new_classes else []
-    rowless = [name for name in leaves if name not in labelled]
+    rowless = _without_rows(taxonomy, labelled) if taxonomy and new_classes else []
     if len(labelled) + len(rowless) > MOST_CLASSES or len(rowless) > _WITHOUT_ROWS * len(labelled) > 0:
         rowless = []
     rows = [(name, text) for name in (*labelled, *rowless) for text in _texts(name, taxonomy)]
@@ -48,12 +47,29 @@ def with_names(train: Dataset, names: Sequence[tuple[str, str]]) -> Dataset:
     return joined
 
 
-def without_rows(taxonomy: Taxonomy) -> Dataset:
+def empty_dataset(taxonomy: Taxonomy, options: ReadOptions) -> Dataset:
     """No texts yet. The classes are spelled by their ids, if they have them."""
-    options = ReadOptions(columns=("text",), numbers=(), usual_decimal=".", usual_separator=WHOLE_LINES)
-    rows = Dataset(pa.table({"text": pa.array([], pa.string())}), [], taxonomy.spelled_like(taxonomy.ids), options)
-    rows.roles["text"] = Role.TEXT
+    columns = options.text or ("text",)
+    options = replace(
+        options, columns=columns, numbers=(), usual_decimal=".", usual_separator=WHOLE_LINES * (not options.text)
+    )
+    table = pa.table(dict.fromkeys(columns, pa.array([], pa.string())))
+    rows = Dataset(table, [], taxonomy.spelled_like(taxonomy.ids), options)
+    rows.roles.update(dict.fromkeys(columns, Role.TEXT))
     return rows
+
+
+def _without_rows(taxonomy: Taxonomy, labelled: Collection[str]) -> list[str]:
+    """The unused categories of the labels' own kind: leaves or, where rows are labelled higher up, that level."""
+    nodes, inner = [taxonomy.node(name) for name in labelled], set(taxonomy.parents)
+    peers = set(range(len(taxonomy.names))) - inner
+    if 2 * len(inner.intersection(nodes)) > len(nodes):
+        paths = list(map(taxonomy.path, range(len(taxonomy.names))))
+        depth, above = mode(len(paths[node]) for node in nodes), {own for node in nodes for own in paths[node]}
+        peers = {
+            path[-1] for path in paths if len(path) == depth and path[-1] not in above and set(path).isdisjoint(nodes)
+        }
+    return [taxonomy.names[node] for node in sorted(peers.difference(nodes))]
 
 
 def _texts(name: str, taxonomy: Taxonomy | None) -> list[str]:

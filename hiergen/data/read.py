@@ -17,7 +17,7 @@ from hiergen.data.dataset import Dataset
 from hiergen.data.readers import Batch, arrays, excel, fasttext
 from hiergen.data.streams import open_text, suffix
 from hiergen.data.taxonomies import TaxonomyFile
-from hiergen.errors import InputError
+from hiergen.errors import InputError, NoRows
 from hiergen.options.reading import ReadOptions, column_key
 from hiergen.tree.taxonomy import Taxonomy
 
@@ -104,7 +104,7 @@ def _batches(path: Path, options: ReadOptions) -> Iterator[Batch]:
             raise InputError(f"{path}: has labels, but nothing to learn from")
         yield part if part.places is not None else part._replace(places=np.char.mod("row %d", rows + 1))
     if not done:
-        raise InputError(f"{path}: has no rows")
+        raise NoRows(f"{path}: has no rows")
 
 
 def _format(path: Path, options: ReadOptions) -> str:

@@ -11,9 +11,9 @@ from hiergen.arrays import Array
 from hiergen.data import Dataset, ReadOptions, TaxonomyFile, read_dataset, read_like
 from hiergen.data.dates import time_order
 from hiergen.data.groups import Grouping, group_rows
-from hiergen.data.names import name_rows, with_names, without_rows
+from hiergen.data.names import empty_dataset, name_rows, with_names
 from hiergen.data.streams import open_text
-from hiergen.errors import InputError
+from hiergen.errors import InputError, NoRows
 from hiergen.features import View, fit_view, recipes
 from hiergen.models.blend import Blend
 from hiergen.models.examples import UNSEEN
@@ -63,17 +63,21 @@ def read_datasets(
     test: Path | None = None,
     taxonomy: Path | None = None,
     how: dict[str, Any] | None = None,
+    may_be_empty: bool = False,
 ) -> tuple[Dataset, Dataset | None, Dataset | None]:
-    """`reading` and `how` are the options for the rows and for the taxonomy."""
+    """`reading` and `how` are the options for the rows and for the taxonomy. Only `fit` can do without rows."""
     if how and not taxonomy:
         raise InputError(f"--{next(iter(how)).replace('_', '-')} is for the file that --taxonomy names")
     options = ReadOptions(**reading)
     file = TaxonomyFile(taxonomy, options.encoding, TaxonomyOptions(**how or {})) if taxonomy else None
-    if not train:
-        if not file:
-            raise InputError("give TRAIN, or a --taxonomy whose titles are to be learnt")
-        return without_rows(file.read()), None, None
-    rows = read_dataset(train, options, file)
+    try:
+        if not train:
+            raise NoRows("give TRAIN, or a --taxonomy whose titles are to be learnt")
+        rows = read_dataset(train, options, file)
+    except NoRows:
+        if not (file and may_be_empty):
+            raise
+        rows = empty_dataset(file.read(), options)
     others = [read_like(path, rows.options, rows.taxonomy) if path else None for path in (valid, test)]
     return rows, others[0], others[1]
 
@@ -105,7 +109,7 @@ def make_inputs(
     labels = train.single_labels()
     names = name_rows(train, new_classes) if settings.names and not settings.uses_libsvm else []
     if not (labels or names):
-        raise InputError("with no training rows, the taxonomy's categories need titles to learn from")
+        raise InputError("there are no training rows, and the taxonomy has no titles to learn from")
     classes = class_order([*labels, *dict(names)])
     given = train.taxonomy.hierarchy(classes) if train.taxonomy else None
     subtrees = _pinned_subtrees(settings.pin, train.taxonomy, given)
@@ -113,41 +117,52 @@ def make_inputs(
     learnt = with_names(train, names) if names else train
     features = {name: fit_view(learnt, name, encoder_of(settings)) for name in candidate_recipes(settings, learnt)}
     features |= (partners := partner_views(settings, learnt, len(classes)))
-    number = {name: place for place, name in enumerate(classes)}
+    splits = _splits(classes, features, {"training": train, "validation": valid, "test": test}, learnt, jobs)
+    width, times = next(iter(features.values())).width, _times(train, valid)
+    study = Study(
+        settings, classes, splits["training"], splits.get("validation"), splits.get("test"), given, subtrees, width
+    )
+    inputs = Inputs(replace(study, times=times, partners=tuple(partners)), features, train.options, train.taxonomy)
+    return _with_one_parent_each(inputs)
 
-    def rows(dataset: Dataset, grouping: Grouping) -> Split:
-        own = learnt if dataset is train else dataset
-        labels = np.array([number.get(label, UNSEEN) for label in own.single_labels()])
+
+def _splits(
+    classes: Sequence[str],
+    features: dict[str, View],
+    parts: dict[str, Dataset | None],
+    learnt: Dataset,
+    jobs: int | None,
+) -> dict[str, Split]:
+    """`learnt` is the training rows, and after them the classes' names, each in a group of its own."""
+    number = {name: place for place, name in enumerate(classes)}
+    datasets = {part: own for part, own in parts.items() if own is not None}
+    groupings = group_rows([*datasets.values()]) if datasets["training"] else [Grouping(np.empty(0, int), 0, [])]
+    last_group = max(grouping.groups.max(initial=0) for grouping in groupings)
+
+    def split(dataset: Dataset, grouping: Grouping) -> Split:
+        rows = learnt if dataset is datasets["training"] else dataset
+        labels = np.array([number.get(label, UNSEEN) for label in rows.single_labels()])
         if (labels == UNSEEN).all():
             raise InputError(f"{dataset.source}: none of its labels occurs in the training rows")
-        views = {
-            name: view.transform(replace(own, jobs=jobs) if name == "encoder" else own)
-            for name, view in features.items()
-        }
+        to_encode, names = replace(rows, jobs=jobs), len(rows) - len(dataset)
+        views = {name: view.transform(to_encode if name == "encoder" else rows) for name, view in features.items()}
         shared = {part: count for part, count in zip(datasets, grouping.shared, strict=False) if count}
-        added = len(own) - len(dataset)
-        groups = np.append(grouping.groups, last_group + 1 + np.arange(added))
-        weights = None if dataset.weights is None else np.append(dataset.weights, np.ones(added))
-        return Split(views, labels, groups, weights, grouping.duplicates, shared, added)
+        groups = np.append(grouping.groups, last_group + 1 + np.arange(names))
+        weights = None if dataset.weights is None else np.append(dataset.weights, np.ones(names))
+        return Split(views, labels, groups, weights, grouping.duplicates, shared, names)
 
-    datasets = {
-        part: own for part, own in {"training": train, "validation": valid, "test": test}.items() if own is not None
-    }
-    groupings = group_rows([*datasets.values()]) if labels else [Grouping(np.empty(0, int), 0, [])]
-    last_group = max(grouping.groups.max(initial=0) for grouping in groupings)
-    parts = dict(zip(datasets, map(rows, datasets.values(), groupings), strict=True))
-    width = next(iter(features.values())).width
-    study = Study(
-        settings, classes, parts["training"], parts.get("validation"), parts.get("test"), given, subtrees, width
-    )
-    study = replace(study, partners=tuple(partners))
-    study, taxonomy = replace(study, times=_times(train, valid)), train.taxonomy
-    if taxonomy and taxonomy.other_parents:
-        seen = np.delete(np.arange(len(study.train)), study.hold_out(np.random.default_rng(settings.seed))[0])
-        taxonomy = nearest_parents(taxonomy, classes, study.train[next(iter(features))].take(seen))
-        given = taxonomy.hierarchy(classes)
-        study = replace(study, given=given, pins=_pinned_subtrees(settings.pin, taxonomy, given))
-    return Inputs(study, features, train.options, taxonomy)
+    return dict(zip(datasets, map(split, datasets.values(), groupings), strict=True))
+
+
+def _with_one_parent_each(inputs: Inputs) -> Inputs:
+    study = inputs.study
+    if not (inputs.taxonomy and inputs.taxonomy.other_parents):
+        return inputs
+    seen = np.delete(np.arange(len(study.train)), study.hold_out(np.random.default_rng(study.settings.seed))[0])
+    taxonomy = nearest_parents(inputs.taxonomy, study.classes, study.train[next(iter(inputs.features))].take(seen))
+    given = taxonomy.hierarchy(study.classes)
+    pins = _pinned_subtrees(study.settings.pin, taxonomy, given)
+    return replace(inputs, study=replace(study, given=given, pins=pins), taxonomy=taxonomy)
 
 
 def _times(train: Dataset, valid: Dataset | None) -> Array | None:

@@ -100,9 +100,15 @@ class Study:
         )
 
     def hold_out(self, rng: np.random.Generator) -> tuple[Array, int]:
-        """The training rows that the search never sees; see `sampling.hold_out`."""
-        count = 0 if self.valid else min(round(_HELD_OUT_SHARE * self.train.real + 0.5), _MOST_HELD_OUT)
-        return hold_out(self.train.labels, self.train.groups, count, rng, self.times, self.train.real)
+        """The training rows that the search never sees; see `sampling.hold_out`.
+
+        A class's last row may go only if the taxonomy has classes with no rows. Otherwise its name is known
+        only because of that row, and a new row of such a class would find no name.
+        """
+        labels, real = self.train.labels, self.train.real
+        labels = labels if len(np.unique(labels[:real])) < len(self.classes) else labels[:real]
+        count = 0 if self.valid else min(round(_HELD_OUT_SHARE * real + 0.5), _MOST_HELD_OUT)
+        return hold_out(labels, self.train.groups, count, rng, self.times, real)
 
     def only(self, *views: str) -> Self:
         parts = {"train": self.train, "valid": self.valid, "test": self.test}

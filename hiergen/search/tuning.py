@@ -71,9 +71,8 @@ def tune(study: Study, rows: Array, threads: int) -> Tuned:
     climber = Climber(loss, axes, lambda _: _WORTH_A_STEP, threads=threads)
     points = [best([view for view in samples if view not in study.partners])]
     points += [best([view]) for view in study.partners if view != _BOOSTED]
-    members = {point.view: learner(point) for point in points} | (
-        {_BOOSTED: Boosting()} if _BOOSTED in study.partners else {}
-    )
+    members = {point.view: learner(point) for point in points}
+    members |= {view: Boosting() for view in study.partners if view == _BOOSTED}
     members = _earning(members, replace(train[members].take(rows), labels=labels), threads)
     fittest = climber.best([point for point in points if point.view in members])
     losses = parallel_map(partial(loss, fittest), _NAME_WEIGHTS, threads) if train.names else [0]

@@ -13,7 +13,7 @@ import hiergen
 from hiergen import HierarchySearch, TopDownClassifier
 from hiergen.errors import HiergenWarning, InputError
 from hiergen.features import embeddings
-from tests.encoders.language import TOPICS, texts
+from tests.encoders.language import TOPICS, WORDS, texts
 
 Y = np.arange(600) % 6
 NAMES = np.array(TOPICS)
@@ -73,10 +73,28 @@ def test_a_category_with_no_rows_is_predicted_and_names_are_not_counted(encoder)
     assert "fig" not in TopDownClassifier(taxonomy, names=False).fit(x[train].tolist(), NAMES[Y[train]]).classes_
 
 
+def test_a_name_that_only_a_held_out_row_supplies_is_not_known(encoder):
+    """Each class has one row, so a new row would be of a new class."""
+    names = WORDS[::10]
+    search = HierarchySearch(encoder=encoder, generations=0).fit([*names, *texts([0] * 5)], [*names, *["apple"] * 5])
+    assert search.summary_["valid"]["accuracy"]["model"] < 0.2
+
+
+def test_rows_that_are_labelled_by_group_gain_only_other_groups():
+    taxonomy = {"first": TOPICS[:2], "second": TOPICS[2:4], "third": TOPICS[4:]}
+    model = TopDownClassifier(taxonomy).fit(texts(Y[:24]), ["first", "second"] * 12)
+    assert model.classes_.tolist() == ["first", "second", "third"]
+
+
 def test_titles_alone_give_a_first_model(encoder, tmp_path, command):
     lines = [f"{1 + place // 3}{1 + place},{topic}" for place, topic in enumerate(TOPICS)]
     (tmp_path / "codes.csv").write_text("\n".join(["code,title", "1,early", "2,late", *lines]))
-    assert "from 0 rows" in command("fit", "--taxonomy", "codes.csv", "--encoder", encoder, "--out", "model").stdout
+    (tmp_path / "empty.csv").write_text("text,label\n")
+    assert "has no rows" in command("evolve", "empty.csv", "--taxonomy", "codes.csv", "--out", "run").stderr
+    assert (
+        "from 0 rows"
+        in command("fit", "empty.csv", "--taxonomy", "codes.csv", "--encoder", encoder, "--out", "model").stdout
+    )
     assert np.mean(hiergen.load(tmp_path / "model").predict(texts(Y)) == np.array([own[:2] for own in lines])[Y]) > 0.8
 
 

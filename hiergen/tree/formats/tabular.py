@@ -35,17 +35,12 @@ def table(grid: Grid) -> Iterator[Taxonomy]:
     """The same, whatever its headings: one column repeats some of the values of another, which has no repeats."""
     for id, parent in permutations(grid.columns, 2) if len(grid.columns) > 2 else ():
         if id in (grid.told("id") or [id]) and grid.is_key(id) and parent not in grid.depths:
-            wanted = {cell for cell in grid.columns[parent] if cell.casefold() not in _NO_PARENT}
-            strays = wanted - set(grid.columns[id])
-            is_listed = len(strays) <= 1 + len(wanted) // 20 < len(wanted)
-            has_levels = sum(row[id] == row[parent] for row in grid.rows) > 0
-            if is_listed and not has_levels and sum(map(bool, grid.columns[parent])) * 2 > len(grid.rows):
-                is_headed = (
-                    not any(grid.header)
-                    and grid.rows[0][parent] in strays
-                    and grid.columns[parent].count(grid.rows[0][parent]) == 1
-                )
-                yield _table(replace(grid, rows=grid.rows[is_headed:]), id, parent)
+            ids, parents = grid.columns[id], grid.columns[parent]
+            named = [cell for cell in parents if cell.casefold() not in _NO_PARENT]
+            strays, is_own = set(named) - set(ids), any(map(str.__eq__, ids, parents))  # as a level column may be
+            if len(strays) <= 1 + len(set(named)) // 20 < len(set(named)) and 2 * len(named) > len(ids) and not is_own:
+                has_header = not any(grid.header) and parents[0] in strays and parents.count(parents[0]) == 1
+                yield _table(replace(grid, rows=grid.rows[has_header:]), id, parent)
 
 
 def listing(grid: Grid) -> Iterator[Taxonomy]:
