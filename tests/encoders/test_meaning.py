@@ -46,13 +46,13 @@ def test_only_doubtful_rows_are_encoded(encoder):
     assert (model.classes_[model.predict_proba(x[900:]).argmax(axis=1)] == predicted).all()
 
 
-def test_a_model_never_predicts_with_another_encoder(encoder, other_encoder, tmp_path, command):
+def test_a_model_never_predicts_with_another_encoder(encoder, other_encoder, tmp_path, process):
     shutil.copytree(encoder, tmp_path / "mine")
     TopDownClassifier(encoder=str(tmp_path / "mine")).fit(texts(Y[:60]), Y[:60]).model_.save(tmp_path / "model")
     shutil.copytree(other_encoder, tmp_path / "mine", dirs_exist_ok=True)
     pd.DataFrame({"text": texts(Y[:6], 1)}).to_csv(tmp_path / "new.csv", index=False)
-    assert "is not the encoder that this model was trained with" in command("predict", "model", "new.csv").stderr
-    assert command("predict", "model", "new.csv", "--encoder", encoder).stdout.split() == ["label", *"012345"]
+    assert "is not the encoder that this model was trained with" in process("predict", "model", "new.csv").stderr
+    assert process("predict", "model", "new.csv", "--encoder", encoder).stdout.split() == ["label", *"012345"]
 
 
 def test_with_no_network_training_says_so_and_uses_words(monkeypatch):

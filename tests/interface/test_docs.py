@@ -22,18 +22,18 @@ def files(tmp_path):
     save(tmp_path / "topics.csv", [("parent", "child"), *((team, topic) for team in TEAMS for topic in TEAMS[team])])
 
 
-def test_the_tutorial(command, files, tmp_path, monkeypatch):
+def test_the_tutorial(process, files, tmp_path, monkeypatch):
     for line in "".join(blocks("docs/tutorial.md", "sh")).splitlines():
-        assert command(*shlex.split(line)[1:]).returncode == 0
+        assert process(*shlex.split(line)[1:]).returncode == 0
     assert (tmp_path / "answers.csv").read_text("utf-8").startswith("id,label,label_1,probability_1,label_2,")
     monkeypatch.chdir(tmp_path)
     exec("".join(blocks("docs/tutorial.md", "python")), names := {})
     assert len(names["labels"]) == 1
 
 
-def test_the_readmes_commands(command, files):
+def test_the_readmes_commands(process, files):
     lines = [shlex.split(line) for block in blocks("README.md", "sh") for line in block.splitlines()]
-    results = {words[1]: command(*words[1:]) for words in lines if words[0] == "hiergen"}
+    results = {words[1]: process(*words[1:]) for words in lines if words[0] == "hiergen"}
     assert [result.stderr for result in results.values() if result.returncode] == []
     assert "Flat classifier" in results["demo"].stdout
     assert len(results["predict"].stdout.splitlines()) == 1 + 5
