@@ -46,7 +46,7 @@ def load(name: str, fold: int = 0) -> tuple[Dataset, Dataset | None, Dataset | N
         is_test, is_valid = (university == UNIVERSITIES[(fold + step) % 4] for step in (0, 1))
         return pages.take(~is_test & ~is_valid), pages.take(is_valid), pages.take(is_test)
     train, test, taxonomy = (data_folder() / name / file if file else None for file in FILES[name])
-    return read_datasets({}, train, None, test, taxonomy)
+    return read_datasets({"label": ("Cat1", "Cat2", "Cat3")} if name == "products" else {}, train, None, test, taxonomy)
 
 
 def search(

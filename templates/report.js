@@ -1,14 +1,17 @@
 // A tree is a flat table in depth-first order, since browsers limit how deeply elements may nest.
 const ROWS_AT_FIRST = 40;
+const CHANGES_AT_FIRST = 60;
 
 for (const tree of document.querySelectorAll(".tree")) {
   const search = tree.querySelector("input");
   const above = [];
   const nodes = [...tree.querySelectorAll("tbody tr")].map((row) => {
     const depth = Number(row.dataset.depth);
-    const name = row.cells[0].textContent.toLowerCase();
+    const name = row.cells[0].firstChild.textContent.toLowerCase();
     return (above[depth] = { row, depth, name, parent: above[depth - 1], button: row.querySelector("button") });
   });
+
+  const changed = nodes.filter((node) => node.row.querySelector("mark")).slice(0, CHANGES_AT_FIRST);
 
   const draw = () => {
     for (const node of nodes) {
@@ -33,6 +36,7 @@ for (const tree of document.querySelectorAll(".tree")) {
   const find = () => {
     const wanted = search.value.trim().toLowerCase();
     for (const node of nodes) node.leadsToMatch = node.isMatch = wanted !== "" && node.name.includes(wanted);
+    if (!wanted) for (const node of changed) node.leadsToMatch = true;
     for (const node of nodes.toReversed()) if (node.leadsToMatch && node.parent) node.parent.leadsToMatch = true;
     tree.querySelector("output").value = wanted && `${nodes.filter((node) => node.isMatch).length} found`;
     const levels = wanted ? 0 : firstLevels();
@@ -42,11 +46,15 @@ for (const tree of document.querySelectorAll(".tree")) {
   for (const node of nodes) {
     node.button?.addEventListener("click", () => {
       node.isOpen = !node.isOpen;
+      for (const own of nodes) if (own.parent === node) own.leadsToMatch = false;
       draw();
     });
   }
   for (const button of tree.querySelectorAll("[data-open]")) {
-    button.addEventListener("click", () => openWhere((node) => button.dataset.open === "true" || !node.parent));
+    button.addEventListener("click", () => {
+      for (const node of nodes) node.leadsToMatch = false;
+      openWhere((node) => button.dataset.open === "true" || !node.parent);
+    });
   }
   search.addEventListener("input", find);
   find();

@@ -24,9 +24,12 @@ CostsOption = Annotated[
 
 
 def register(app: typer.Typer) -> None:
-    app.command()(with_options(settings=LEARNING_SETTINGS, how=TAXONOMY_OPTIONS, reading=reading_options("group"))(fit))
-    for command in (predict, evaluate):
-        app.command()(with_options(reading=reading_options())(command))
+    training = reading_options("group", "weight", "balanced")
+    app.command()(with_options(settings=LEARNING_SETTINGS, how=TAXONOMY_OPTIONS, reading=training)(fit))
+    app.command()(with_options(how=TAXONOMY_OPTIONS, reading=training)(refit))
+    app.command()(with_options(reading=reading_options())(predict))
+    app.command()(with_options(reading=reading_options("weight", "balanced"))(evaluate))
+    app.command()(serve)
     app.command()(export)
     app.command()(report)
 
@@ -87,6 +90,39 @@ def fit(
     print(*notes, f"{kind}, from {len(rows):,} rows: {out}", sep="\n", file=utf8_output())
 
 
+def refit(
+    model: ModelPath,
+    train: Annotated[Path, Argument(metavar="TRAIN", help="All the labelled rows, old and new.")],
+    *,
+    out: Annotated[Path, Option(metavar="NEW", help="The model file to write.")],
+    taxonomy: Annotated[Path | None, Option(metavar="FILE", help="If it has changed; by default the model's.")] = None,
+    test: Annotated[Path | None, Option(metavar="FILE", help="Rows to compare the two models on.")] = None,
+    encoder: Encoder = None,
+    jobs: Threads = None,
+    how: dict[str, Any],
+    reading: dict[str, Any],
+) -> None:
+    """Train MODEL again on more rows, with its settings and trees, and no search."""
+    from hiergen.data import read_like
+    from hiergen.models.model import Model
+    from hiergen.parallel import thread_count
+    from hiergen.report import succession
+    from hiergen.run import refitting
+    from hiergen.run.inputs import read_again
+
+    _check_writable(out, "a model file", _is_model)
+    old, threads = Model.load(model).with_encoder(encoder), thread_count(jobs)
+    rows = read_again(old, train, reading, taxonomy, how)
+    test_rows = read_like(test, rows.options, rows.taxonomy) if test else None
+    new, beside = refitting.refit(old, rows, threads)
+    duel = succession.duel(old, new, test_rows, threads)
+    print(*succession.class_lines(old, new, beside), duel.words, sep="\n", file=utf8_output())
+    if duel.has_failed and out.exists() and out.stat().st_size:
+        raise InputError(f"{out}: was not replaced by a worse model; check TRAIN, or give --out a new name")
+    new.save(out)
+    print(f"Refitted on {len(rows):,} rows: {out}")
+
+
 def predict(
     model: ModelPath,
     data: Annotated[Path, Argument(metavar="DATA", help="Rows like the training rows; labels are not needed.")],
@@ -96,6 +132,9 @@ def predict(
     explain: Annotated[bool, Option("--explain", help="Add the path, with the confidence at each node.")] = False,
     min_confidence: Annotated[
         float | None, Option(min=0, max=1, metavar="P", help="Give only what is at least this probable.")
+    ] = None,
+    precision: Annotated[
+        float | None, Option(metavar="P", help="Mark rows for review, so that the rest are right this often.")
     ] = None,
     keep: Annotated[list[str] | None, Option(metavar="COLUMN", help="Copy this column, such as an id.")] = None,
     for_spreadsheet: Annotated[
@@ -117,7 +156,7 @@ def predict(
 
     loaded = Model.load(model).with_encoder(encoder)
     kept = ["file"] * data.is_dir() + (keep or [])
-    predictor = Predictor(loaded, thread_count(jobs), top, explain, min_confidence, kept)
+    predictor = Predictor(loaded, thread_count(jobs), top, explain, min_confidence, kept, precision)
     chunks = map(predictor, read_chunks(data, loaded.reading.for_another_file(**reading)))
     if out:
         _check_writable(out, "a file of predictions", lambda path: _is_predictions(path, data, kept))
@@ -138,14 +177,39 @@ def evaluate(
 ) -> None:
     """Say how well a model does on DATA."""
     from hiergen.data import read_like
+    from hiergen.data.weights import weighted
     from hiergen.models.model import Model
     from hiergen.parallel import thread_count
     from hiergen.report import evaluation
 
     loaded = Model.load(model).with_encoder(encoder)
-    rows = read_like(data, loaded.reading.for_another_file(**reading), loaded.taxonomy)
+    rows = weighted(read_like(data, loaded.reading.for_another_file(**reading), loaded.taxonomy))
     figures = evaluation.evaluate(loaded, rows, read_costs(costs) if costs else None, thread_count(jobs))
     print(json.dumps(figures, indent=2) if as_json else "\n".join(evaluation.lines(figures)), file=utf8_output())
+
+
+def serve(
+    model: ModelPath,
+    host: Annotated[
+        str, Option(help="The address to listen on. There is no login, so open it up with care.")
+    ] = "127.0.0.1",
+    port: Annotated[int, Option(min=0, max=65535, metavar="N")] = 8000,
+    max_request: Annotated[float, Option(min=0.001, metavar="MB", help="Refuse a larger request.")] = 10,
+    encoder: Encoder = None,
+    jobs: Threads = None,
+) -> None:
+    """Answer POST /predict over HTTP."""
+    from hiergen.models.model import Model
+    from hiergen.parallel import thread_count
+
+    try:
+        import uvicorn
+
+        from hiergen.server import create_app
+    except ImportError:
+        raise InputError('serving needs an extra: pip install ".[serve]"') from None
+    app = create_app(Model.load(model).with_encoder(encoder), int(max_request * 1e6), thread_count(jobs))
+    uvicorn.run(app, host=host, port=port, access_log=False)
 
 
 def export(

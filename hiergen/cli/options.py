@@ -20,7 +20,7 @@ LEARNING_SETTINGS = [option for option in SETTINGS if option.help.panel == LEARN
 
 
 def reading_options(*splits: str) -> list[Option]:
-    """Only a command that trains has a use for any of those that split the rows."""
+    """Of those that split or weigh the rows, only the ones named."""
     return [option for option in options(ReadOptions) if option.help.panel != SPLITS or option.name in splits]
 
 

@@ -27,7 +27,9 @@ def register(app: typer.Typer) -> None:
     app.command()(demo)
     scoring = [option for option in SETTINGS if option.name in ("preset", "svm", "features", "encoder", "names")]
     app.command()(
-        with_options(settings=SETTINGS, how=TAXONOMY_OPTIONS, reading=reading_options("group", "time"))(evolve)
+        with_options(
+            settings=SETTINGS, how=TAXONOMY_OPTIONS, reading=reading_options("group", "time", "weight", "balanced")
+        )(evolve)
     )
     app.command()(with_options(settings=scoring, reading=reading_options())(score))
 
@@ -71,6 +73,9 @@ def evolve(
     site: Annotated[str | None, _option("Running", "chtc, ospool, cern or a TOML file.", "SITE")] = None,
     dry_run: Annotated[bool, _flag("Running", "Render the submit files only.", "--dry-run")] = False,
     overwrite: Annotated[bool, _flag("Running", "Replace a different run in RUN.", "--overwrite")] = False,
+    examples: Annotated[
+        bool, _flag("Data", "Let the report quote the text of the rows it cites.", "--examples")
+    ] = False,
     *,
     settings: dict[str, Any],
     how: dict[str, Any],
@@ -80,12 +85,12 @@ def evolve(
     from hiergen.report.summary import show
     from hiergen.run import launch
     from hiergen.run.execution import Execution, read_site
-    from hiergen.run.inputs import make_inputs
+    from hiergen.run.inputs import make_inputs, with_texts
 
     execution = Execution(backend=backend, jobs=jobs, batch=batch, dry_run=dry_run, site=read_site(site or config))
-    inputs = make_inputs(
-        Settings(**settings), *read_and_describe(reading, train, valid, test, taxonomy, how), jobs=jobs
-    )
+    chosen, datasets = Settings(**settings), read_and_describe(reading, train, valid, test, taxonomy, how)
+    inputs = make_inputs(chosen, *datasets, jobs=jobs)
+    inputs = with_texts(inputs, datasets[0]) if examples else inputs
     sources = [path for path in (train, valid, test, taxonomy, config) if path]
     if launch.start(out, inputs, execution, sources, overwrite):
         show(out, inputs.taxonomy.caption if inputs.taxonomy else str)

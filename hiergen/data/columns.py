@@ -28,6 +28,7 @@ class Role(StrEnum):
     ID = "left out, as row ids"
     LEVEL = "left out, as another level of the label"
     SPLIT = "left out, as they only split the rows"
+    WEIGHT = "the rows' weights"
 
 
 _ID_NAME = re.compile(r"(?i:(.*[\W_])?(id|uuid|key|no|nr|#)\.?|index|idx|row|seq|serial|unnamed: \d+)|.*[a-z]I[dD]")
@@ -45,7 +46,9 @@ def column_roles(dataset: Dataset) -> dict[str, Role]:
         }
         for name, role in roles.items():
             if column_key(name) in _splitting(dataset, role) - told.keys():
-                roles[name] = Role.SPLIT
+                roles[name] = (
+                    Role.WEIGHT if column_key(name) == column_key(dataset.options.weight or "") else Role.SPLIT
+                )
         used = {
             name: role for name, role in roles.items() if role in (Role.TEXT, Role.NUMBER, Role.CATEGORY, Role.BOTH)
         }
@@ -84,7 +87,8 @@ def _told_roles(dataset: Dataset) -> dict[str, Role]:
         Role.IGNORED: options.ignore,
     }
     told = {column_key(name): role for role, listed in chosen.items() for name in listed}
-    if unknown := [name for name in (*told, options.group, options.time) if name and not dataset.has_column(name)]:
+    named = (*told, options.group, options.time, options.weight)
+    if unknown := [name for name in named if name and not dataset.has_column(name)]:
         raise InputError(f"{dataset.source}: has no input column {unknown[0]!r}")
     return told
 
@@ -92,7 +96,7 @@ def _told_roles(dataset: Dataset) -> dict[str, Role]:
 def _splitting(dataset: Dataset, role: Role) -> set[str]:
     """New rows will have another time and another group. Only a group's words may come again."""
     group = None if role in (Role.TEXT, Role.BOTH) else dataset.options.group
-    return {column_key(name) for name in (group, dataset.options.time) if name}
+    return {column_key(name) for name in (group, dataset.options.time, dataset.options.weight) if name}
 
 
 def _for_leaks(dataset: Dataset, name: str, role: Role, is_told: bool) -> leaks.Column:

@@ -55,8 +55,8 @@ class Dataset:
                 )
         return [label for (label,) in self.labels or []]
 
-    def take(self, rows: Array) -> Self:
-        """`rows` are row numbers, or a mask."""
+    def take(self, rows: Array | slice) -> Self:
+        """`rows` are row numbers, a mask or a slice."""
         rows = np.arange(len(self))[rows]
         return replace(
             self,

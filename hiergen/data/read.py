@@ -17,6 +17,7 @@ from hiergen.data.dataset import Dataset
 from hiergen.data.readers import Batch, arrays, excel, fasttext
 from hiergen.data.streams import open_text, suffix
 from hiergen.data.taxonomies import TaxonomyFile
+from hiergen.data.weights import weighted
 from hiergen.errors import InputError, NoRows
 from hiergen.options.reading import ReadOptions, column_key
 from hiergen.tree.taxonomy import Taxonomy
@@ -54,7 +55,7 @@ def read_dataset(
         return dataset.under(dataset.taxonomy) if dataset.taxonomy else dataset
 
     dataset = _checked(under(taxonomy.read(check=under) if isinstance(taxonomy, TaxonomyFile) else taxonomy))
-    return replace(dataset, options=learnt_options(dataset, _format(path, dataset.options)))
+    return weighted(replace(dataset, options=learnt_options(dataset, _format(path, dataset.options))))
 
 
 def read_like(path: Path, options: ReadOptions, taxonomy: Taxonomy | None) -> Dataset:

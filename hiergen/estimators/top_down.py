@@ -13,7 +13,7 @@ from sklearn.utils import Tags, check_random_state, compute_class_weight
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from hiergen.arrays import Array, Features, row_count
+from hiergen.arrays import Array, Features, Matrix, row_count
 from hiergen.data import Dataset, memory
 from hiergen.data.read import learnt_options
 from hiergen.errors import InputError, in_python
@@ -36,6 +36,7 @@ from hiergen.run import coordinator, launch
 from hiergen.run.execution import Execution, read_site
 from hiergen.run.folder import RunFolder
 from hiergen.run.inputs import Inputs, make_inputs
+from hiergen.run.results import read_findings
 from hiergen.search import steps
 from hiergen.search.study import Study
 
@@ -102,7 +103,7 @@ class _TopDown(ClassifierMixin, BaseEstimator):
 
     def _inputs(self, X: Any, y: Any, sample_weight: Any, groups: Any, valid: tuple[Any, Any] | None = None) -> Inputs:
         settings, classes = self._settings(X), Classes.of(y)
-        train = self._weighted(classes.label(training_rows(self, X, groups), self.taxonomy), sample_weight, settings)
+        train = self._weighted(classes.label(training_rows(self, X, groups), self.taxonomy), sample_weight)
         train = replace(train, options=learnt_options(train))
         held = valid and Classes.of(valid[1]).label_like(later_rows(self, valid[0], train.options, train.roles), train)
         is_text = classes.values.ndim == 1 and isinstance(classes.values[0], str)
@@ -127,13 +128,11 @@ class _TopDown(ClassifierMixin, BaseEstimator):
             raise InputError("estimator, and svm or preset='paper', each name a node learner; give one")
         return replace(settings, features=settings.features or "raw", names=False)
 
-    def _weighted(self, train: Dataset, sample_weight: Any, settings: Settings) -> Dataset:
+    def _weighted(self, train: Dataset, sample_weight: Any) -> Dataset:
         """A row of no weight is left out."""
         if sample_weight is None:
             return train
         weights = row_weights(sample_weight, len(train))
-        if settings.uses_libsvm and np.ptp(weights[weights > 0]):
-            raise InputError("LibSVM cannot weigh rows; leave out sample_weight, or svm and preset")
         return replace(train, weights=weights).take(weights > 0)
 
     def _class_weights(self, classes: Classes, study: Study) -> Array | None:
@@ -174,7 +173,7 @@ class TopDownClassifier(_TopDown):
             inputs = self._inputs(X, y, sample_weight, groups)
             study = inputs.study
             if self._passes_texts:
-                texts = _texts(self._weighted(training_rows(self, X), sample_weight, study.settings))
+                texts = _texts(self._weighted(training_rows(self, X), sample_weight))
                 study = replace(study, train=replace(study.train, views={"raw": texts}))
             view, classifier = steps.fit(study, thread_count(self.n_jobs))
         self.model_, self.hierarchy_ = inputs.model(view, classifier, classifier.tree), classifier.tree
@@ -202,6 +201,8 @@ class HierarchySearch(_TopDown):
         How the model compares with a flat classifier and the taxonomy, on rows that the search never saw.
     history_ : list of dict
         A record for each generation.
+    out_of_fold_ : sparse array of shape (rows, classes), or None under preset="paper"
+        Each training row's probabilities as if it had been left out: the ten largest, and that of its label.
     """
 
     _: KW_ONLY
@@ -222,13 +223,19 @@ class HierarchySearch(_TopDown):
             if self.backend == "local" and self.out is None:
                 outcome, self.history_ = coordinator.evolve(inputs.study, self.n_jobs, self.verbose)
                 self.model_ = inputs.model(outcome.view, outcome.classifier, outcome.tree)
-                self.summary_ = outcome.summary
+                self.summary_, findings = outcome.summary, outcome.findings
             else:
                 folder = self._run_in_folder(inputs)
                 self.model_, self.history_ = Model.load(folder), RunFolder(folder).records
-                self.summary_ = read_summary(folder)
+                self.summary_, findings = read_summary(folder), read_findings(folder)
+        self.out_of_fold_ = findings.answers and self._by_class(findings.answers.probabilities)
         self.hierarchy_ = self.model_.tree
         return self
+
+    def _by_class(self, probabilities: Matrix) -> Matrix:
+        columns = self._places[probabilities.indices]
+        shape = probabilities.shape[0], len(self.classes_)
+        return sparse.csr_array((probabilities.data, columns, probabilities.indptr), shape).sorted_indices()
 
     def _run_in_folder(self, inputs: Inputs) -> Path:
         if self.estimator is not None:

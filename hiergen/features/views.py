@@ -127,6 +127,13 @@ class View:
             *columns.describe_roles(self.roles),
         ]
 
+    def refitted(self, dataset: Dataset) -> Self:
+        """By the same recipe and with the same encoder, but with the words and scales of these rows."""
+        if self.recipe == "encoder":
+            return self
+        new, encoded = fit_view(dataset, self.recipe), (own for own in self.blocks if isinstance(own.source, Embedding))
+        return replace(self, blocks=(*new.blocks, *encoded), roles=new.roles)
+
     def with_encoder(self, folder: str) -> Self:
         def moved(block: Block) -> Block:
             return (

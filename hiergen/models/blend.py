@@ -10,7 +10,9 @@ import numpy as np
 from scipy import sparse
 
 from hiergen.arrays import Array, Features, dense, of_view, take_rows
+from hiergen.models.assurance import Assurance
 from hiergen.models.decoding import CalibratedTree
+from hiergen.models.learners import Learner
 from hiergen.models.machines import Machines, WeightMatrix
 from hiergen.parallel import in_chunks
 from hiergen.solvers.softmax import log_softmax
@@ -48,6 +50,16 @@ class Member:
             yield own.logits(scores) * self.shares[place].astype(np.float32) if self.shares else own.logits(scores)
 
 
+@stored("recipe")
+@dataclass(frozen=True)
+class Recipe:
+    """With the trees and their weights, all that it takes to train a blend again."""
+
+    learners: dict[str, Learner]  # by view
+    name_weight: float  # 0, if the classes' names were not learnt from
+    size_weight: float = 0.0
+
+
 @stored("blend")
 @dataclass(frozen=True)
 class Blend:
@@ -58,6 +70,8 @@ class Blend:
     offsets: Array
     beam: int | None = None  # for a single tree: see CalibratedTree.descend
     sure: float | None = None  # if the first member alone gives a class this probability, the others are not asked
+    recipe: Recipe | None = None
+    assurance: Assurance | None = None
 
     @property
     def trees(self) -> Sequence[CalibratedTree]:
@@ -82,7 +96,8 @@ class Blend:
 
     def weighted(self, class_weights: Array) -> Self:
         """With each class's probability scaled by its weight, which gives the least weighted error."""
-        return replace(self, offsets=self.offsets + np.log(np.maximum(class_weights, 1e-30), dtype=np.float32))
+        offsets = self.offsets + np.log(np.maximum(class_weights, 1e-30), dtype=np.float32)
+        return replace(self, offsets=offsets, assurance=None)
 
     def predict(self, x: Features, threads: int = 1) -> Array:
         if sparse.issparse(x) and (linear := self._linear_tree):
@@ -91,6 +106,12 @@ class Blend:
 
     def probabilities(self, x: Features, threads: int = 1) -> Array:
         return self._answers(_softmax, x, threads)
+
+    def familiarity(self, x: Features, threads: int = 1) -> Array:
+        """The first member's best score at the root. A softmax hides that no child claims a row, and this shows it."""
+        first, own = self.members[0], self.trees[0]
+        columns = own.columns[own.tree.children[-1]]
+        return in_chunks(lambda rows: first.machines(rows)[:, columns].max(axis=1), of_view(x, first.view), threads)
 
     def log_probabilities(self, x: Features) -> Iterator[Array]:
         """Each tree's (rows, classes) table."""

@@ -7,6 +7,7 @@ import numpy as np
 
 from hiergen.arrays import Array
 from hiergen.models.examples import UNSEEN, Examples
+from hiergen.models.metrics import mean_and_variance
 from hiergen.models.sampling import folds
 from hiergen.parallel import parallel_map
 from hiergen.solvers import softmax
@@ -14,6 +15,9 @@ from hiergen.solvers import softmax
 _TOO_LIGHT = 0.04  # a tree that weighs less is not worth its time and size
 _FLOOR = -30.0
 _FOLDS = 4
+_CLEAR = 1.645  # standard errors
+_WORTH_CHANGING = 0.005  # the accuracy that changes must gain together
+_ENOUGH = 0.8  # of the best tree's gain
 
 
 class Choice(NamedTuple):
@@ -21,16 +25,29 @@ class Choice(NamedTuple):
     weights: Array  # of each tree in the model, and last of the log of class size
 
 
+class Front(NamedTuple):
+    """Says that the finalists are one tree with more and more changes."""
+
+    is_corrected: bool  # the second only corrects misfiled classes
+
+
 class Chooser:
     """`tables` are each tree's (rows, classes) log-probabilities. One of the first `finalists` must be the winner."""
 
     def __init__(
-        self, tables: Sequence[Array], finalists: int, log_sizes: Array, rows: Examples, may_blend: bool
+        self,
+        tables: Sequence[Array],
+        finalists: int,
+        log_sizes: Array,
+        rows: Examples,
+        may_blend: bool,
+        front: Front | None = None,
     ) -> None:
         sizes = np.broadcast_to(log_sizes, tables[0].shape)
         self._covariates = np.stack([*(np.maximum(table, _FLOOR) for table in tables), sizes], axis=1, dtype=np.float32)
         self._losses = np.array([brier(table, rows.labels) for table in tables[:finalists]])
-        self._rows, self._truth, self._may_blend = rows, rows.labels, may_blend
+        self._errors = np.array([table.argmax(axis=1) != rows.labels for table in tables[:finalists]], float)
+        self._rows, self._truth, self._may_blend, self._front = rows, rows.labels, may_blend, front
 
     def cross_fit(self, threads: int) -> tuple[Choice, Array, Array]:
         """The choice on all rows, and the classes that the winner and the model give each row.
@@ -51,13 +68,31 @@ class Chooser:
         row_weights = (self._truth != UNSEEN) * self._rows.weights
         row_weights[left_out] = 0
         losses = self._losses @ row_weights
-        winner = int(losses.argmin())
+        winner = self._fewest_changes(self._front, row_weights) if self._front else int(losses.argmin())
         if self._may_blend:
-            weights = blend(self._covariates, self._truth, row_weights)
+            between = range(1, len(losses) - 1) if self._front else ()  # they add nothing to the front's two ends
+            weights = blend(self._covariates, self._truth, row_weights, between)
             blended = softmax.log_softmax(_weighted(weights, self._covariates))
             if brier(blended, self._truth) @ row_weights < losses[winner]:
                 return Choice(winner, weights)
         return Choice(winner, np.eye(self._covariates.shape[1])[winner])
+
+    def _fewest_changes(self, front: Front, row_weights: Array) -> int:
+        """The first tree that is as good as the best. Corrections must not clearly harm; other changes must help."""
+
+        def gain(figures: Array, before: int, after: int) -> tuple[float, float]:
+            mean, variance = mean_and_variance(figures[before] - figures[after], row_weights, self._rows.groups)
+            return mean, variance**0.5
+
+        mean, noise = gain(self._losses, 0, int(front.is_corrected))
+        first = int(front.is_corrected and mean >= -_CLEAR * noise)
+        best = first + int((self._losses[first:] @ row_weights).argmin())
+        mean, noise = gain(self._errors, first, best)
+        if mean < max(_CLEAR * noise, _WORTH_CHANGING):
+            return first
+        slack = (1 - _ENOUGH) * gain(self._losses, first, best)[0]
+        shortfalls = (gain(self._losses, place, best) for place in range(first, best + 1))
+        return first + next(place for place, (mean, noise) in enumerate(shortfalls) if mean <= min(noise, slack))
 
 
 def brier(log_probabilities: Array, truth: Array) -> Array:
@@ -67,15 +102,17 @@ def brier(log_probabilities: Array, truth: Array) -> Array:
     return np.square(errors).sum(axis=1)
 
 
-def blend(covariates: Array, truth: Array, row_weights: Array) -> Array:
+def blend(covariates: Array, truth: Array, row_weights: Array, left_out: Sequence[int] = ()) -> Array:
     """The weight of each covariate: the trees' log-probabilities, and last the log of class size."""
     count = covariates.shape[1] - 1
+    share = 1 / (count - len(left_out))
     prior = softmax.Prior(
-        mean=np.array([1 / count] * count + [0]),
-        precision=np.diag(np.array([0.5 / count] * count + [0.3]) ** -2),
+        mean=np.array([share] * count + [0]),
+        precision=np.diag(np.array([share / 2] * count + [0.3]) ** -2),
         low=np.array([0.0] * count + [-1]),
         high=np.array([2.0] * count + [1]),
     )
+    prior.mean[list(left_out)] = prior.high[list(left_out)] = 0
     weights = softmax.fit(covariates, truth, row_weights, prior).weights
     dropped = np.flatnonzero(weights[:-1] < min(_TOO_LIGHT, weights[:-1].max()))
     prior.mean[dropped] = prior.high[dropped] = 0

@@ -1,14 +1,15 @@
 """How good single-label predictions are. A true label below 0 is a class that training never saw."""
 
 from collections.abc import Sequence
-from math import sqrt
+from typing import Any
 
 import numpy as np
 
-from hiergen.arrays import Array
+from hiergen.arrays import Array, Matrix, row_numbers
 from hiergen.tree.hierarchy import Hierarchy
 
 _Z = 1.959964  # for 95%
+_TOP = (1, 3, 5, 10)
 
 
 def mean_and_variance(values: Array, weights: Array, groups: Array) -> tuple[float, float]:
@@ -18,35 +19,40 @@ def mean_and_variance(values: Array, weights: Array, groups: Array) -> tuple[flo
     return float(mean), float(np.square(np.bincount(groups, shares * (values - mean))).sum())
 
 
-def accuracy_interval(is_right: Array, groups: Array) -> tuple[float, float]:
+def accuracy_interval(is_right: Array, groups: Array, weights: Array | None = None) -> tuple[float, float]:
     """Wilson's interval, for as many independent rows as these are worth (their design effect)."""
-    count, mean, sizes = len(is_right), is_right.mean(), np.unique(groups, return_counts=True)[1]
+    weights = np.ones(len(is_right)) if weights is None else weights / weights.mean()
+    count, sizes = len(is_right), np.bincount(np.unique(groups, return_inverse=True)[1], weights)
+    mean, variance = mean_and_variance(is_right, weights, groups)
     worst = np.square(sizes).sum() / count  # if the rows of each group were all right or all wrong
-    variance = mean_and_variance(is_right, np.ones(count), groups)[1]
-    measured = count * variance / (mean * (1 - mean)) if 0 < mean < 1 else worst
+    measured = count * variance / (mean * (1 - mean)) if 0 < is_right.sum() < count else worst
     total = count / np.clip(measured + worst / len(sizes), 1, worst)  # few groups say little about their variance
-    return wilson_interval(float(mean * total), float(total))
+    low, high = wilson_interval(min(mean, 1) * total, total)
+    return float(low), float(high)
 
 
-def wilson_interval(right: float, total: float) -> tuple[float, float]:
-    centre = (right + _Z**2 / 2) / (total + _Z**2)
-    half = _Z * sqrt(right * (total - right) / total + _Z**2 / 4) / (total + _Z**2)
-    return max(centre - half, 0), min(centre + half, 1)
+def wilson_interval(right: Any, total: Any, z: float = _Z) -> tuple[Any, Any]:
+    """Of numbers, or of arrays."""
+    centre = (right + z**2 / 2) / (total + z**2)
+    half = z * np.sqrt(right * (total - right) / total + z**2 / 4) / (total + z**2)
+    return np.maximum(centre - half, 0), np.minimum(centre + half, 1)
 
 
-def macro_f1(truth: Array, predicted: Array) -> float:
+def macro_f1(truth: Array, predicted: Array, weights: Array | None = None) -> float:
     """The mean F1 of the classes that are either true or predicted."""
     from sklearn.metrics import f1_score
 
-    return float(f1_score(truth, predicted, average="macro"))
+    return float(f1_score(truth, predicted, average="macro", sample_weight=weights))
 
 
-def by_class(names: Sequence[str], truth: Array, predicted: Array) -> dict[str, dict[str, float]]:
+def by_class(
+    names: Sequence[str], truth: Array, predicted: Array, weights: Array | None = None
+) -> dict[str, dict[str, float]]:
     """For each class that is true or predicted, from places in `names` or from (rows, names) indicators."""
     from sklearn.metrics import precision_recall_fscore_support
 
     places = np.union1d(truth, predicted) if truth.ndim == 1 else np.flatnonzero((truth | predicted).any(axis=0))
-    scores = precision_recall_fscore_support(truth, predicted, labels=places, zero_division=0)
+    scores = precision_recall_fscore_support(truth, predicted, labels=places, zero_division=0, sample_weight=weights)
     lines = zip(*(own.tolist() for own in scores), strict=True)
     return {
         names[place]: dict(zip(("precision", "recall", "f1", "rows"), line, strict=True))
@@ -54,11 +60,34 @@ def by_class(names: Sequence[str], truth: Array, predicted: Array) -> dict[str, 
     }
 
 
-def hierarchical_f1(truth: Array, predicted: Array, tree: Hierarchy) -> float:
+def hierarchical_f1(truth: Array, predicted: Array, tree: Hierarchy, weights: Array | None = None) -> float:
     """The F1 of the nodes on the predicted path against those on the true one, pooled over rows."""
     paths = {leaf: set(tree.path(leaf)[1:]) if leaf >= 0 else {leaf} for leaf in {*truth.tolist(), *predicted.tolist()}}
     pairs = [(paths[one], paths[other]) for one, other in zip(truth.tolist(), predicted.tolist(), strict=True)]
-    return 2 * sum(len(one & other) for one, other in pairs) / sum(len(one) + len(other) for one, other in pairs)
+    shared, total = np.average([(len(one & other), len(one) + len(other)) for one, other in pairs], 0, weights)
+    return float(2 * shared / total)
+
+
+def top_k(probabilities: Matrix, truth: Array, weights: Array | None) -> dict[str, float]:
+    """The share of rows whose class is among the k likeliest, from sparse probabilities that hold those."""
+    own, rows = probabilities[np.arange(len(truth)), np.maximum(truth, 0)], row_numbers(probabilities)
+    is_ahead = (probabilities.data > own[rows]) | (probabilities.data == own[rows]) & (
+        probabilities.indices < truth[rows]
+    )
+    ranks = np.where((truth >= 0) & (own > 0), np.bincount(rows, is_ahead, len(truth)), np.inf)
+    return {str(k): float(np.average(ranks < k, weights=weights)) for k in _TOP}
+
+
+def calibration(confidences: Array, is_right: Array, weights: Array | None) -> dict[str, Any]:
+    """Accuracy in each tenth of confidence, and the mean gap between the two (the expected calibration error)."""
+    weights = np.ones(len(is_right)) if weights is None else weights
+    tenths, bins, gap = np.minimum(confidences * 10, 9).astype(int), [], 0.0
+    for tenth in np.unique(tenths).tolist():
+        own = tenths == tenth
+        confidence, accuracy = np.average([confidences[own], is_right[own]], 1, weights[own]).tolist()
+        bins.append({"from": tenth / 10, "rows": int(own.sum()), "confidence": confidence, "accuracy": accuracy})
+        gap += abs(confidence - accuracy) * weights[own].sum()
+    return {"error": float(gap / weights.sum()), "bins": bins}
 
 
 def mcnemar(is_right: Array, rival_is_right: Array, groups: Array) -> dict[str, float]:
@@ -74,10 +103,12 @@ def mcnemar(is_right: Array, rival_is_right: Array, groups: Array) -> dict[str, 
     return {"wins": int((gains > 0).sum()), "losses": int((gains < 0).sum()), "p": p}
 
 
-def figures(truth: Array, predicted: Array, groups: Array, given: Hierarchy | None) -> dict[str, object]:
+def figures(
+    truth: Array, predicted: Array, groups: Array, given: Hierarchy | None, weights: Array | None = None
+) -> dict[str, Any]:
     return {
-        "accuracy": float(np.mean(truth == predicted)),
-        "interval": list(accuracy_interval(truth == predicted, groups)),
-        "macro_f1": macro_f1(truth, predicted),
-        "hierarchical_f1": hierarchical_f1(truth, predicted, given) if given else None,
+        "accuracy": float(np.average(truth == predicted, weights=weights)),
+        "interval": list(accuracy_interval(truth == predicted, groups, weights)),
+        "macro_f1": macro_f1(truth, predicted, weights),
+        "hierarchical_f1": hierarchical_f1(truth, predicted, given, weights) if given else None,
     }

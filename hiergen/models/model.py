@@ -7,13 +7,14 @@ from typing import Any, Self
 
 import numpy as np
 
-from hiergen.arrays import Array, Features, Matrix
+from hiergen.arrays import Array, Features
 from hiergen.data import Dataset, ReadOptions
 from hiergen.data.memory import as_dataset
 from hiergen.errors import InputError, in_python
 from hiergen.features import View
+from hiergen.models.assurance import Assurance
 from hiergen.models.blend import Blend
-from hiergen.models.learners import boosting  # noqa: F401 (so that its tag is known)
+from hiergen.models.learners import boosting, libsvm, squared_hinge  # noqa: F401 (so that their tags are known)
 from hiergen.models.multilabel.classifier import MultilabelClassifier
 from hiergen.models.voting import VotingTree
 from hiergen.parallel import thread_count
@@ -31,8 +32,10 @@ class _Deferred:
     view: View
     dataset: Dataset
 
-    def __getitem__(self, rows: Array) -> Matrix:
-        return self.view.transform(self.dataset.take(rows))
+    def __getitem__(self, rows: Array | slice) -> Any:
+        """A block of rows stays deferred, and chosen rows are computed."""
+        some = self.dataset.take(rows)
+        return replace(self, dataset=some) if isinstance(rows, slice) else self.view.transform(some)
 
 
 @stored("model")
@@ -93,6 +96,11 @@ class Model:
             if folder
             else self
         )
+
+    @property
+    def assurance(self) -> Assurance | None:
+        """Its record on rows that it did not learn from."""
+        return None if isinstance(self.classifier, VotingTree) else self.classifier.assurance
 
     @property
     def roles(self) -> dict[str, str]:

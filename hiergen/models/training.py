@@ -7,14 +7,16 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
+from scipy import sparse
 
-from hiergen.arrays import Array, Features, of_view
+from hiergen.arrays import Array, Features, Matrix, of_view, row_numbers
 from hiergen.errors import InputError
 from hiergen.models import calibration
-from hiergen.models.blend import Blend, Member
+from hiergen.models.blend import Blend, Member, Recipe
 from hiergen.models.decoding import CalibratedTree
 from hiergen.models.examples import Examples
 from hiergen.models.learners import Learner, Trained
+from hiergen.models.machines import Machines
 from hiergen.models.membership import Membership
 from hiergen.parallel import in_chunks, parallel_map
 from hiergen.solvers.softmax import log_softmax
@@ -29,6 +31,19 @@ class _Node(NamedTuple):
     logits: list[Array]  # each view's, for the node's rows as if left out; kept only at the root
 
 
+class _LeftOut(NamedTuple):
+    """A machine has not seen the rows of other nodes, and has a cross-validated score for each of its own."""
+
+    machines: Machines
+    x: Matrix
+    scores: Matrix  # rows by machines
+
+    def __call__(self, rows: Array) -> Array:
+        scores, own = self.machines(self.x[rows]), self.scores[rows]
+        scores[row_numbers(own), own.indices] = own.data
+        return scores
+
+
 class TreeTrainer:
     """Given several learners, by the names of their views, it trains each at every node."""
 
@@ -38,9 +53,10 @@ class TreeTrainer:
             view: learner.bind(replace(examples, x=of_view(examples.x, view)), threads)
             for view, learner in self._learners.items()
         }
-        self._labels, self._threads = examples.labels, threads
+        self.examples, self._labels, self._threads = examples, examples.labels, threads
         self._row_weights = calibration.row_weights(examples)
         self._columns: dict[tuple[int, int], int] = {}  # by the classes of a node and of its child, as bit sets
+        self._rows: dict[int, Array] = {}  # that each column's machines learnt from
         self._fits: dict[str, dict[int, Trained]] = {view: {} for view in self._learners}
         self._trees: dict[Hierarchy, list[tuple[CalibratedTree, Array]]] = {}
 
@@ -54,7 +70,22 @@ class TreeTrainer:
         by_view = zip(*map(self._calibrated, trees), strict=True)
         members = [self._member(view, own) for view, own in zip(self._learners, by_view, strict=True)]
         offsets = size_weight * np.log(np.bincount(self._labels))
-        return Blend(members, np.array(weights, np.float32), offsets.astype(np.float32), beam)
+        name_weight = self.examples.weights[self.examples.is_name].max(initial=0)
+        recipe = Recipe(self._learners, float(name_weight), float(size_weight))
+        return Blend(members, np.array(weights, np.float32), offsets.astype(np.float32), beam, recipe=recipe)
+
+    def leaving_out(self, blend: Blend) -> Blend:
+        """One of this trainer's blends, taking the numbers of training rows, and answering as if each were new."""
+        used = _used([self._calibrated(own.tree)[0][0] for own in blend.trees])
+        rows = [self._rows[column] for column in used]
+        places = np.concatenate(rows).astype(np.int32), np.cumsum([0, *map(len, rows)])
+
+        def machines(member: Member) -> _LeftOut:
+            scores = np.concatenate([self._fits[member.view][column].scores for column in used])
+            table = sparse.csc_array((scores, *places), (len(self._labels), len(used))).tocsr()
+            return _LeftOut(member.machines, of_view(self.examples.x, member.view), table)
+
+        return replace(blend, members=[replace(own, machines=machines(own)) for own in blend.members])  # type: ignore[arg-type]
 
     def log_probabilities(self, trees: Sequence[Hierarchy], x: Features, beam: int | None = None) -> list[Array]:
         """For each tree, the (rows, classes) table of rows that it was not trained on."""
@@ -87,6 +118,7 @@ class TreeTrainer:
     def _node(self, membership: Membership, columns: Array, usual_shares: Array | None, node: int) -> _Node:
         tree, (rows, targets) = membership.tree, membership.targets(node)
         own, row_weights, calibrated = columns[tree.children[node]].tolist(), self._row_weights[rows], []
+        self._rows.update(dict.fromkeys(own, rows))
         for view, fits in self._fits.items():
             if missing := [place for place, column in enumerate(own) if column not in fits]:
                 with _naming_the_node(tree, node, len(rows)):
@@ -113,12 +145,15 @@ class TreeTrainer:
     def _member(self, view: str, calibrated: Sequence[tuple[CalibratedTree, Array]]) -> Member:
         """With just the machines that these trees use, numbered anew."""
         trees, shares = zip(*calibrated, strict=True)
-        used = list(dict.fromkeys(np.concatenate([own.columns[own.tree.siblings] for own in trees]).tolist()))
-        numbers = np.empty(len(self._columns), int)
+        used, numbers = _used(trees), np.empty(len(self._columns), int)
         numbers[used] = np.arange(len(used))
         machines = self._trainers[view].pack([self._fits[view][column].machine for column in used])
         renumbered = [replace(own, columns=numbers[own.columns]) for own in trees]
         return Member(machines, renumbered, shares if len(self._learners) > 1 else (), view)
+
+
+def _used(trees: Sequence[CalibratedTree]) -> list[int]:
+    return list(dict.fromkeys(np.concatenate([own.columns[own.tree.siblings] for own in trees]).tolist()))
 
 
 @contextmanager

@@ -9,9 +9,10 @@ from hiergen.storage.schema import stored
 
 Names = tuple[str, ...]
 
-COLUMNS, SPLITS, FILE = "Columns", "Splits", "Reading"
+COLUMNS, SPLITS, FILE = "Columns", "Splits and weights", "Reading"
 
 _OF_ONE_FILE = ("separator", "decimal", "quotes", "encoding", "sheet", "first_id", "header", "date_order")
+_OF_ONE_COMMAND = ("weight", "balanced")
 
 
 @stored("reading")
@@ -28,6 +29,8 @@ class ReadOptions:
         str | None, Help("Keep rows that are equal here on one side of every split.", SPLITS, "COLUMN")
     ] = None
     time: Annotated[str | None, Help("Hold out the rows that are latest by this column.", SPLITS, "COLUMN")] = None
+    weight: Annotated[str | None, Help("Weigh each row by this column.", SPLITS, "COLUMN")] = None
+    balanced: Annotated[bool, Help("Weigh rows so that every class counts alike.", SPLITS)] = False
     lists: Annotated[
         Literal["path", "reversed", "set"] | None, Help("What a list of labels, or several --label columns, are.", FILE)
     ] = None
@@ -68,7 +71,7 @@ class ReadOptions:
 
     def for_another_file(self, **given: Any) -> Self:
         """Columns and labels mean what they did in training, but the file may be saved differently."""
-        return replace(self, **{name: getattr(ReadOptions, name) for name in _OF_ONE_FILE} | given)
+        return replace(self, **{name: getattr(ReadOptions, name) for name in _OF_ONE_FILE + _OF_ONE_COMMAND} | given)
 
 
 def column_key(name: str) -> str:

@@ -10,8 +10,10 @@ from hiergen.errors import InputError
 from hiergen.options.declaration import Help, validate
 from hiergen.storage.schema import stored
 
-Search = Literal["guided", "genetic", "haa"]
-Start = Literal["flat", "given", "flattened", "centroids", "confusion", "projection", "kmeans", "random"]
+Search = Literal["revise", "guided", "genetic", "haa"]
+Start = Literal[
+    "flat", "given", "flattened", "regrouped", "meaning", "centroids", "confusion", "projection", "kmeans", "random"
+]
 GuidedOperator = Literal["join", "pair", "merge", "lift", "dissolve", "exchange", "regroup"]
 GeneticOperator = Literal["promotion", "grouping", "switching", "swap", "structural"]
 
@@ -46,16 +48,17 @@ class Settings:
     seed: Annotated[int, Interval(ge=0, lt=2**63), Help("For every random choice; by default 0.", LEARNING, "N")] = 0
 
     single_tree: Annotated[bool, Help("Make the best tree the model, not a blend.", SEARCH)] = False
-    search: Annotated[Search | None, Help("How to search; by default guided.", SEARCH)] = None
+    search: Annotated[Search | None, Help("How to search; by default revise.", SEARCH)] = None
     start: Annotated[tuple[Start, ...], Help("Start only from these kinds of tree.", SEARCH, "NAME,...")] = ()
     operators: Annotated[
         tuple[Literal[GuidedOperator, GeneticOperator], ...], Help("Use only these operators.", SEARCH, "NAME,...")
     ] = ()
     population: Annotated[
-        int | None, Interval(ge=2, le=100_000), Help("Survivors; if guided, new trees a generation.", SEARCH, "N")
+        int | None, Interval(ge=2, le=100_000), Help("New trees a generation; if genetic, survivors.", SEARCH, "N")
     ] = None
     generations: Annotated[int | None, Ge(0), Help("The most generations after the seeds.", SEARCH, "N")] = None
     exhaustive: Annotated[bool, Help("Try every tree, up to 8 classes.", SEARCH)] = False
+    max_changes: Annotated[int | None, Ge(0), Help("The most changes to your taxonomy.", SEARCH, "N")] = None
     max_children: Annotated[int | None, Ge(2), Help("The most children of a node.", SEARCH, "K")] = None
     max_depth: Annotated[int | None, Ge(1), Help("The most levels under the root.", SEARCH, "D")] = None
     pin: Annotated[tuple[str, ...], Help("Keep this category's subtree as it is.", SEARCH, "NAME")] = ()
@@ -68,6 +71,8 @@ class Settings:
         allowed = get_args(GeneticOperator) if self.method == "genetic" else GUIDED_OPERATORS
         if strays := [name for name in self.operators if name not in allowed]:
             raise InputError(f"--operators: {strays[0]!r} is not one of {', '.join(allowed)}")
+        if self.search == "revise" and (self.operators or self.start or self.exhaustive or self.preset == "paper"):
+            raise InputError("--search revise takes none of --operators, --start, --exhaustive and --preset paper")
         if self.encoder not in (None, "none") and self.uses_libsvm:
             raise InputError("--encoder is for the default learner, not for --svm or --preset paper")
         if self.beam and self.preset == "paper":
@@ -81,6 +86,7 @@ class Settings:
 
     @property
     def method(self) -> Search:
-        """Naming one of the paper's operators asks for the paper's search."""
+        """Naming a search's own options asks for that search."""
         is_genetic = self.preset == "paper" or self.exhaustive or set(self.operators) & set(get_args(GeneticOperator))
-        return self.search or ("genetic" if is_genetic else "guided")
+        is_guided = self.operators or self.adaptive or self.start
+        return self.search or ("genetic" if is_genetic else "guided" if is_guided else "revise")

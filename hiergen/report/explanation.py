@@ -36,9 +36,10 @@ class Explainer:
     def path(self, steps: dict[int, float]) -> str:
         return " > ".join(f"{self._titles[node]} ({confidence:.2f})" for node, confidence in steps.items())
 
-    def deepest(self, steps: dict[int, float], least: float) -> str:
+    def deepest(self, steps: dict[int, float], least: float, but: str | None = None) -> str:
         """The last node with at least this confidence; empty if even the first has less."""
-        return next((self._names[node] for node in reversed(steps) if steps[node] >= least), "")
+        names = (self._names[node] for node in reversed(steps) if steps[node] >= least)
+        return next((name for name in names if name != but), "")
 
     @cached_property
     def _under(self) -> sparse.csr_array:

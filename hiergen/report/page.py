@@ -1,7 +1,8 @@
-"""RUN/report.html, one page that needs no other file, and RUN/audit.csv."""
+"""RUN/report.html, one page that needs no other file, and the tables beside it."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -9,8 +10,8 @@ import jinja2
 
 from hiergen import spreadsheet
 from hiergen.models.model import Model
-from hiergen.report import verdict
-from hiergen.report.chart import line_chart
+from hiergen.report import changes, mistakes, verdict
+from hiergen.report.chart import Chart, line_chart
 from hiergen.report.inspection import taxonomy_lines
 from hiergen.report.naming import name_nodes
 from hiergen.report.summary import read_summary
@@ -19,43 +20,77 @@ from hiergen.storage.files import write_text
 
 Line = dict[str, Any]
 
-_WORST_NODES = 10
+_WORST = 10
 _CHARTS = {
-    "best_fitness": "Best fitness",
-    "mean_depth": "Mean depth of a class",
-    "mean_degree": "Mean children of a node",
+    "best_fitness": "Fitness of the fittest tree",
+    "mean_depth": "Its mean depth of a class",
+    "mean_degree": "Its mean children of a node",
 }
 
 
 def write_page(path: Path, title: str, findings: Findings, records: list[Line], jobs: list[Line]) -> Path:
     """`path` is a run folder that already has its model and summary."""
     model = Model.load(path)
-    names = name_nodes(findings.given.tree, model.taxonomy) if findings.given else ()
-    given_names = list(map(model.caption, names))
-    moves = list(_moves(findings, given_names))
+    summary, evolved_names = read_summary(path), list(map(model.caption, model.names))
+    given_names = list(map(model.caption, name_nodes(findings.given.tree, model.taxonomy))) if findings.given else []
+    moves, made, trees = list(_moves(findings, given_names)), [], _trees(findings, evolved_names, given_names)
     if findings.given:
-        lines = [_MOVE_COLUMNS, *(move.values() for move in moves)]
-        write_text(
-            path / "audit.csv", "\N{BYTE ORDER MARK}" * (not "".join(given_names).isascii()) + spreadsheet.to_csv(lines)
-        )
-    given = list(_nodes(findings.given, given_names)) if findings.given else []
+        _write_table(path / "audit.csv", _MOVE_COLUMNS, (move.values() for move in moves))
+    if findings.given and findings.changes is not None:
+        made = list(changes.describe(findings.changes, findings.given.tree, given_names))
+        _write_table(path / "changes.csv", changes.COLUMNS, (change.values() for change in made))
+    if findings.answers:
+        lines = mistakes.review(findings.answers, findings.evolved.tree.classes)
+        _write_table(path / "review.csv", mistakes.REVIEW_COLUMNS, lines)
+    moved = {change["category"] for change in made}
     page = _template().render(
         title=title,
-        summary=read_summary(path),
+        summary=summary,
         verdict=verdict,
         taxonomy=taxonomy_lines(model.taxonomy),
-        evolved=list(_nodes(findings.evolved, list(map(model.caption, model.names)))),
-        given=given,
-        worst=sorted((node for node in given if node["lost"]), key=lambda node: -node["lost"])[:_WORST_NODES],
-        moves=moves,
-        together=findings.together,
+        changes=made,
+        trees=trees,
+        worst=sorted((node for node in trees.get("given", ()) if node["lost"]), key=lambda node: -node["lost"])[
+            :_WORST
+        ],
+        moves=[move for move in moves if move["class"] not in moved],
+        texts=findings.texts,
+        is_out_of_fold=bool(findings.answers),
         records=records,
-        charts={title: line_chart([record[key] for record in records]) for key, title in _CHARTS.items()},
+        charts=_charts(summary, records),
         operators=_operators(records),
         jobs=jobs,
+        troubles=[line for line in jobs if line["job"].trouble],
+        **mistakes.sections(findings, evolved_names),
     )
     write_text(path / "report.html", page)
     return path / "report.html"
+
+
+def _write_table(path: Path, columns: Sequence[str], lines: Iterable[Iterable[object]]) -> None:
+    """The mark makes a spreadsheet read it as UTF-8."""
+    text = spreadsheet.to_csv(chain([columns], lines))
+    write_text(path, text if text.isascii() else f"\N{BYTE ORDER MARK}{text}")
+
+
+def _trees(findings: Findings, names: Sequence[str], given_names: Sequence[str]) -> dict[str, list[Line]]:
+    """Only the given one, if it is unchanged."""
+    evolved, given = findings.evolved, findings.given
+    if not given:
+        return {"evolved": list(_nodes(evolved, names, [""] * len(names)))}
+    before, after = (given.tree, given_names), (evolved.tree, names)
+    trees = {"given": list(_nodes(given, given_names, changes.marks(*before, *after, "dissolved", "moves to")))}
+    if evolved.tree != given.tree:
+        trees["evolved"] = list(_nodes(evolved, names, changes.marks(*after, *before, "new", "moved from")))
+    return trees
+
+
+def _charts(summary: verdict.Summary, records: list[Line]) -> dict[str, Chart]:
+    if front := summary.get("front"):
+        steps = [point["changes"] for point in front]
+        chart = line_chart([point["fitness"] for point in front], steps, "changes", steps.index(summary["changes"]))
+        return {"Fitness by number of changes. The dot is the evolved tree.": chart} if len(front) > 1 else {}
+    return {title: line_chart([record[key] for record in records]) for key, title in _CHARTS.items()}
 
 
 def _template() -> jinja2.Template:
@@ -70,14 +105,14 @@ def _template() -> jinja2.Template:
     return environment.get_template("report.html.j2")
 
 
-def _nodes(tally: Tally, names: Sequence[str]) -> Iterator[Line]:
+def _nodes(tally: Tally, names: Sequence[str], marks: Sequence[str]) -> Iterator[Line]:
     """Depth first, the largest groups first."""
     tree = tally.tree
     sizes, pending = tree.totals([1] * len(tree.classes)), [tree.root]
     while pending:
         node = pending.pop()
         counts = {figure: int(getattr(tally, figure)[node]) for figure in ("rows", "right", "lost")}
-        yield {"name": names[node], "depth": tree.depths[node], "classes": sizes[node], **counts}
+        yield {"name": names[node], "depth": tree.depths[node], "classes": sizes[node], "mark": marks[node], **counts}
         pending += sorted(tree.children[node], key=lambda child: (sizes[child], -child))
 
 

@@ -11,6 +11,7 @@ import numpy as np
 from hiergen.arrays import Array, Matrix
 from hiergen.data import Dataset
 from hiergen.errors import InputError
+from hiergen.models.blend import Blend
 from hiergen.models.model import Model
 from hiergen.models.multilabel.classifier import MultilabelClassifier
 from hiergen.options.reading import column_key
@@ -18,7 +19,7 @@ from hiergen.report.explanation import Explainer
 
 Columns = dict[str, list[Any]]
 
-_ANSWER = re.compile(r"label|title|path|(label|title|probability)_\d+")
+_ANSWER = re.compile(r"label|title|path|review|confidence|safe_category|safe_labels|(label|title|probability)_\d+")
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,20 @@ class Predictor:
     explain: bool = False
     min_confidence: float | None = None
     kept: Sequence[str] = ()  # columns to copy
+    precision: float | None = None
+
+    def __post_init__(self) -> None:
+        if self.precision is None:
+            return
+        if not 0 < self.precision < 1:
+            raise InputError(f"--precision must lie between 0 and 1, such as 0.95, not {self.precision:g}")
+        if self.min_confidence:
+            raise InputError("--precision chooses the confidence itself; leave out --min-confidence")
+        if not self.model.assurance:
+            raise InputError(
+                "--precision needs the model's record on held-out rows, and this one has none; train it again on"
+                " labelled rows, without --preset paper, class weights, or --method hsvm or hrls"
+            )
 
     def __call__(self, rows: Dataset) -> Columns:
         """A kept column whose name is taken by an answer gets "input_" before it."""
@@ -64,16 +79,39 @@ class Predictor:
         x, classifier = self.model.features(replace(rows, jobs=self.threads)), self.model.classifier
         if isinstance(classifier, MultilabelClassifier):
             return self._multilabel(classifier, x)
-        if not (self.top or self.explain or self.min_confidence):
+        if not (self.top or self.explain or self.min_confidence or self.precision):
             return {"label": [classifier.classes[leaf] for leaf in classifier.predict(x, self.threads)]}
         probabilities = classifier.probabilities(x, self.threads)
         columns = {"label": [classifier.classes[leaf] for leaf in probabilities.argmax(axis=1)]}
+        if self.precision and isinstance(classifier, Blend):
+            columns |= self._review(probabilities.max(axis=1), classifier.familiarity(x, self.threads))
+            columns["safe_category"] = self._safe_categories(probabilities, columns)
         return columns | self._ranking(probabilities, classifier.classes) | self._explanation(probabilities)
+
+    def _review(self, confidences: Array, familiarity: Array | None = None) -> Columns:
+        """A row that is unlike the training rows has no confidence, however the classes compare."""
+        assurance = self.model.assurance
+        assert assurance and self.precision
+        if familiarity is not None:
+            confidences = confidences * (familiarity >= assurance.least_familiarity)
+        is_safe = confidences.astype(np.float32) >= max(assurance.threshold(self.precision), 1e-30)
+        return {"review": (~is_safe).tolist(), "confidence": [float(f"{own:.6g}") for own in confidences.tolist()]}
+
+    def _safe_categories(self, probabilities: Array, answers: Columns) -> list[str]:
+        """For a row to review, the deepest category above its class that is as probable as the precision asks."""
+        rows = zip(self._explainer.steps(probabilities), *answers.values(), strict=True)
+        return [
+            (self._explainer.deepest(steps, self.precision or 1, but=label) if confidence else "") if review else label
+            for steps, label, review, confidence in rows
+        ]
 
     def _multilabel(self, classifier: MultilabelClassifier, x: Matrix) -> Columns:
         if self.explain:
             raise InputError("a multilabel model has no single path; --top shows each node's probability")
         columns = {"label": ["@".join(names) for names in classifier.predict(x, self.threads, self.min_confidence)]}
+        if self.precision:
+            columns |= self._review(classifier.confidences(x, self.threads))
+            columns["safe_labels"] = list(map("@".join, classifier.predict(x, self.threads, self.precision)))
         if self.top:
             columns |= self._ranking(classifier.probabilities(x, self.threads), classifier.taxonomy.names)
         return columns

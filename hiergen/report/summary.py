@@ -1,5 +1,6 @@
 """A finished run, in the terminal."""
 
+import csv
 import json
 from collections.abc import Callable, Iterator
 from itertools import islice
@@ -13,7 +14,7 @@ from hiergen.report import verdict
 from hiergen.storage.files import reading
 from hiergen.tree.hierarchy import Hierarchy
 
-_LINES, _NAMES = 30, 8
+_LINES, _NAMES, _CHANGES = 30, 8, 5
 _KEYS = {"rows", "classes", "features", "generations", "evaluated", "learner", "tree", "model"}
 
 
@@ -30,7 +31,7 @@ def show(folder: Path, caption: Callable[[str], str] = str) -> None:
     with reading(path := folder / "tree.txt", "; `hiergen export --format notation` prints it again"):
         tree = Hierarchy.parse(path.read_text("utf-8"))
     console = Console(markup=False, highlight=False, emoji=False)
-    console.print(f"Best of {summary['evaluated']:,} trees ({summary['tree']['origin']})", style="bold")
+    console.print(f"Chosen from {summary['evaluated']:,} trees ({summary['tree']['origin']})", style="bold")
     lines = list(islice(outline(tree, caption), _LINES + 1))
     lines[_LINES:] = ["... the rest is in tree.txt and the report"] * (len(lines) > _LINES)
     console.print("\n".join(lines), no_wrap=True, overflow="ellipsis")
@@ -43,8 +44,28 @@ def show(folder: Path, caption: Callable[[str], str] = str) -> None:
     )
     for comparison in verdict.comparisons(summary):
         console.print("", verdict.caption(comparison), _table(verdict.table(comparison)), sep="\n")
-    console.print(f"\n{verdict.verdict(summary)}", style="bold")
+    console.print("", *verdict.coverage(summary), sep="\n")
+    console.print(f"{verdict.headline(summary)} {verdict.verdict(summary)}", style="bold")
+    for line in filter(None, [verdict.advice(summary)]):
+        console.print(line, style="bold")
+    for line in _top_changes(folder, summary.get("changes") or 0):
+        console.print(f"  {_printable(line)}")
     console.print(f"Report: {folder / 'report.html'}", soft_wrap=True)
+
+
+def _top_changes(folder: Path, count: int) -> list[str]:
+    if not count:
+        return []
+    with (
+        reading(path := folder / "changes.csv", "; `hiergen report` writes it again"),
+        path.open(encoding="utf-8-sig", newline="") as file,
+    ):
+        lines = [line["description"] for line in islice(csv.DictReader(file), _CHANGES)]
+    return lines + [f"... and {count - _CHANGES:,} more, in {path}"] * (count > _CHANGES)
+
+
+def _printable(text: str) -> str:
+    return text if text.isprintable() else ascii(text)
 
 
 def outline(tree: Hierarchy, caption: Callable[[str], str] = str) -> Iterator[str]:
@@ -53,7 +74,7 @@ def outline(tree: Hierarchy, caption: Callable[[str], str] = str) -> Iterator[st
     while pending:
         node, branch, indent = pending.pop()
         names = [caption(tree.classes[child]) for child in tree.children[node] if child < len(tree.classes)]
-        shown = ", ".join(name if name.isprintable() else ascii(name) for name in names[:_NAMES])
+        shown = ", ".join(map(_printable, names[:_NAMES]))
         more = f" and {len(names) - _NAMES:,} more" if len(names) > _NAMES else ""
         yield f"{branch}[{sizes[node]:,}] {shown}{more}"
         inner = [child for child in tree.children[node] if child >= len(tree.classes)]

@@ -20,7 +20,7 @@ _NOT_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 
 
 def write_csv(file: IO[str], chunks: Chunks, for_spreadsheet: bool, delimiter: str = ",") -> None:
-    lines = ([f"{cell:.6g}" if isinstance(cell, float) else cell for cell in line] for line in _lines(chunks))
+    lines = (map(_spelled, line) for line in _lines(chunks))
     safe = (map(spreadsheet.as_text, line) for line in lines) if for_spreadsheet else lines
     csv.writer(file, delimiter=delimiter, lineterminator="\n").writerows(safe)
 
@@ -53,6 +53,10 @@ def header(path: Path) -> list[str]:
         return list(pd.read_csv(path, sep=_DELIMITERS[suffix], nrows=0))
     except Exception:  # each parser has errors of its own
         return []
+
+
+def _spelled(cell: Any) -> Any:
+    return f"{cell:.6g}" if isinstance(cell, float) else json.dumps(cell) if isinstance(cell, bool) else cell
 
 
 def _lines(chunks: Chunks) -> Iterator[Iterable[Any]]:
@@ -89,7 +93,7 @@ def _write_workbook(file: IO[bytes], chunks: Chunks) -> None:
                 raise InputError(f"row {number:,} does not fit in a workbook; write .csv, .parquet or .jsonl instead")
             cells = [openpyxl.cell.WriteOnlyCell(sheet, value) for value in line]
             for cell in cells:
-                cell.data_type = "s" if isinstance(cell.value, str) else "n"  # never a formula
+                cell.data_type = "s" if isinstance(cell.value, str) else cell.data_type  # never a formula
             sheet.append(cells)
     finally:
         book.save(file)

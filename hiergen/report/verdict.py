@@ -57,6 +57,35 @@ def table(comparison: dict[str, Any]) -> list[list[str]]:
     return lines
 
 
+def headline(summary: Summary) -> str:
+    if not (made := comparisons(summary)):
+        return "The model is trained, but could not be tested."
+    rows = "test rows" if "test" in summary else "rows that it had not seen"
+    return f"The model is right {made[0]['accuracy']['model']:.0%} of the time, on {made[0]['rows']:,} {rows}."
+
+
+def advice(summary: Summary) -> str:
+    """Whether to keep the taxonomy; empty if there is none. It rests on the validation rows, never on the test rows."""
+    accuracy, count = summary.get("valid", {}).get("accuracy", {}), summary.get("changes")
+    if count == 0:
+        return "Your taxonomy: keep it. No change clearly helps."
+    if accuracy.get("given") is None:
+        return f"Your taxonomy: make {_changes(count)}." if count else ""
+    figures = f"{accuracy['evolved']:.1%} of the held-out rows right, against {accuracy['given']:.1%}"
+    if count:
+        return f"Your taxonomy: make {_changes(count)}. A classifier that follows it then gets {figures} now."
+    return f"The evolved tree was drawn without regard to your taxonomy, and gets {figures} for yours."
+
+
+def coverage(summary: Summary) -> list[str]:
+    shares = [f"{own['coverage']:.0%} at {own['precision']:.0%}" for own in summary.get("coverage", ())]
+    return [f"Rows that need no review, by `predict --precision`: {', '.join(shares)}"] if shares else []
+
+
+def _changes(count: int) -> str:
+    return "1 change" if count == 1 else f"{count:,} changes"
+
+
 def verdict(summary: Summary) -> str:
     if not (made := comparisons(summary)):
         return "No class has a second, different row to hold out, so nothing here says how good the model is."

@@ -49,6 +49,7 @@ def fit_multilabel(train: Dataset, settings: Settings, choices: dict[str, Any], 
         options,
         threads,
         grouping.groups,
+        train.weights,
     )
     model = Model(
         replace(train.options, multilabel=True),

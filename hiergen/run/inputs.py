@@ -1,6 +1,6 @@
 """From a user's data sets to the numbers that a search works on."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -9,12 +9,15 @@ import numpy as np
 
 from hiergen.arrays import Array
 from hiergen.data import Dataset, ReadOptions, TaxonomyFile, read_dataset, read_like
+from hiergen.data.columns import Role, column_roles, having
 from hiergen.data.dates import time_order
 from hiergen.data.groups import Grouping, group_rows
 from hiergen.data.names import empty_dataset, name_rows, with_names
 from hiergen.data.streams import open_text
+from hiergen.data.weights import weighted
 from hiergen.errors import InputError, NoRows
 from hiergen.features import View, fit_view, recipes
+from hiergen.features.embeddings import joined
 from hiergen.models.blend import Blend
 from hiergen.models.examples import UNSEEN
 from hiergen.models.model import Model
@@ -31,6 +34,8 @@ from hiergen.tree.formats.notation import class_order
 from hiergen.tree.hierarchy import Hierarchy
 from hiergen.tree.taxonomy import Taxonomy
 
+_QUOTED = 200  # characters
+
 
 @stored("inputs")
 @dataclass(frozen=True)
@@ -40,6 +45,7 @@ class Inputs:
     reading: ReadOptions
     taxonomy: Taxonomy | None
     class_weights: Array | None = None
+    texts: tuple[str, ...] = ()  # the start of each training row, if the report may quote it
 
     def model(self, view: str, classifier: Blend | VotingTree, tree: Hierarchy) -> Model:
         """`view` is the main one."""
@@ -66,10 +72,8 @@ def read_datasets(
     may_be_empty: bool = False,
 ) -> tuple[Dataset, Dataset | None, Dataset | None]:
     """`reading` and `how` are the options for the rows and for the taxonomy. Only `fit` can do without rows."""
-    if how and not taxonomy:
-        raise InputError(f"--{next(iter(how)).replace('_', '-')} is for the file that --taxonomy names")
     options = ReadOptions(**reading)
-    file = TaxonomyFile(taxonomy, options.encoding, TaxonomyOptions(**how or {})) if taxonomy else None
+    file = _taxonomy_file(taxonomy, options, how or {})
     try:
         if not train:
             raise NoRows("give TRAIN, or a --taxonomy whose titles are to be learnt")
@@ -80,6 +84,24 @@ def read_datasets(
         rows = empty_dataset(file.read(), options)
     others = [read_like(path, rows.options, rows.taxonomy) if path else None for path in (valid, test)]
     return rows, others[0], others[1]
+
+
+def read_again(
+    model: Model, train: Path, reading: dict[str, Any], taxonomy: Path | None, how: dict[str, Any]
+) -> Dataset:
+    """New training rows, read and weighed as the model's were. Unless a taxonomy is given, labels may be new to its."""
+    options = model.reading.for_another_file(
+        **{"weight": model.reading.weight, "balanced": model.reading.balanced} | reading
+    )
+    if file := _taxonomy_file(taxonomy, options, how):
+        return read_dataset(train, options, file)
+    return weighted(replace(read_like(train, options, model.taxonomy), taxonomy=model.taxonomy))
+
+
+def _taxonomy_file(path: Path | None, options: ReadOptions, how: dict[str, Any]) -> TaxonomyFile | None:
+    if how and not path:
+        raise InputError(f"--{next(iter(how)).replace('_', '-')} is for the file that --taxonomy names")
+    return TaxonomyFile(path, options.encoding, TaxonomyOptions(**how)) if path else None
 
 
 def read_trees(path: Path, classes: tuple[str, ...]) -> list[Hierarchy]:
@@ -104,9 +126,15 @@ def make_inputs(
     test: Dataset | None = None,
     jobs: int | None = None,
     new_classes: bool = True,
+    like: Mapping[str, View] | None = None,
 ) -> Inputs:
-    """With `new_classes`, a category with no rows may be a class, known by its name alone."""
+    """With `new_classes`, a category with no rows may be a class, known by its name alone.
+
+    `like` are an earlier model's views, if they are to be made again, and no others tried.
+    """
     labels = train.single_labels()
+    if settings.uses_libsvm and train.weights is not None and np.ptp(train.weights):
+        raise InputError("LibSVM cannot weigh rows; leave out the weights, or --svm and --preset")
     names = name_rows(train, new_classes) if settings.names and not settings.uses_libsvm else []
     if not (labels or names):
         raise InputError("there are no training rows, and the taxonomy has no titles to learn from")
@@ -115,8 +143,11 @@ def make_inputs(
     subtrees = _pinned_subtrees(settings.pin, train.taxonomy, given)
     Study(settings, classes, Split({}, np.empty(len(train))), given=given, pins=subtrees).check()
     learnt = with_names(train, names) if names else train
-    features = {name: fit_view(learnt, name, encoder_of(settings)) for name in candidate_recipes(settings, learnt)}
-    features |= (partners := partner_views(settings, learnt, len(classes)))
+    if like:
+        features, partners = {name: view.refitted(learnt) for name, view in like.items()}, {}
+    else:
+        features = {name: fit_view(learnt, name, encoder_of(settings)) for name in candidate_recipes(settings, learnt)}
+        features |= (partners := partner_views(settings, learnt, len(classes)))
     splits = _splits(classes, features, {"training": train, "validation": valid, "test": test}, learnt, jobs)
     width, times = next(iter(features.values())).width, _times(train, valid)
     study = Study(
@@ -173,6 +204,12 @@ def _times(train: Dataset, valid: Dataset | None) -> Array | None:
     if not (times := time_order(train, column)).any():
         raise InputError(f"{train.source}: every row has the same time in column {column!r}, so none is the latest")
     return times
+
+
+def with_texts(inputs: Inputs, train: Dataset) -> Inputs:
+    if not (columns := having(column_roles(train), Role.TEXT, Role.BOTH)):
+        raise InputError(f"{train.source}: has no text for --examples to quote")
+    return replace(inputs, texts=tuple(text[:_QUOTED] + "…" * (len(text) > _QUOTED) for text in joined(train, columns)))
 
 
 def candidate_recipes(settings: Settings, train: Dataset) -> Sequence[str]:

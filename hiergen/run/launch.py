@@ -19,7 +19,7 @@ from hiergen.run.pool import dagman, handover
 from hiergen.run.pool.backend import PoolBackend
 from hiergen.run.pool.cancelling import withdraw
 from hiergen.run.progress import Progress
-from hiergen.run.results import write_results
+from hiergen.run.results import tables_of, write_results
 from hiergen.run.status import why_stopped
 from hiergen.storage import archive
 from hiergen.worker.version import version
@@ -95,7 +95,7 @@ def _establish(
                 " give --out another folder, or replace that run with --overwrite"
             )
         else:
-            ownership.check_room_for_results(home, has_audit=bool(inputs.study.given))
+            ownership.check_room_for_results(home, tables_of(inputs.study))
             folder = _new_run(home, manifest)
         folder.state.mkdir(exist_ok=True)
         draft.replace(folder.inputs)
@@ -162,7 +162,7 @@ def _advance(folder: RunFolder, inputs: Inputs, execution: Execution, progress: 
         outcome, records = coordinate(inputs.study, backend, DiskJournal(folder), progress)
     except dagman.Deferred:
         return False
-    ownership.check_room_for_results(folder, has_audit=bool(inputs.study.given))
+    ownership.check_room_for_results(folder, tables_of(inputs.study))
     folder.update(has_results=True)
     write_results(folder.path, inputs, outcome, records)
     folder.update(finished=True)

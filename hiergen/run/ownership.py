@@ -10,7 +10,11 @@ from hiergen.errors import InputError
 from hiergen.run.folder import LOCK, MANIFEST, RunFolder
 
 _RESULTS = ("summary.json", "tree.txt", "model.npz", "findings.npz", "report.html")
-_AUDIT, _AUDIT_HEADER = "audit.csv", b"class,from,to,fitness_gain,"
+_TABLES = {  # not every run has each, so they are known by their headers
+    "audit.csv": b"class,from,to,fitness_gain,",
+    "changes.csv": b"change,category,from,to,classes,",
+    "review.csv": b"row,label,suggested,score\n",
+}
 _JOURNAL = ("history.csv", "journal.jsonl")
 
 # Patterns for all else that a run writes.
@@ -32,8 +36,8 @@ def make(folder: RunFolder) -> None:
         raise InputError(f"{folder.path}: holds other files; give --out a new or empty folder")
 
 
-def check_room_for_results(folder: RunFolder, has_audit: bool) -> None:
-    names = {*_RESULTS, *_JOURNAL, *[_AUDIT] * has_audit} - set(_made(folder))
+def check_room_for_results(folder: RunFolder, tables: Iterable[str]) -> None:
+    names = {*_RESULTS, *_JOURNAL, *tables} - set(_made(folder))
     if taken := sorted(name for name in names if (folder.path / name).exists()):
         raise InputError(f"{folder.path / taken[0]}: was not made by this run, which needs the name; move it away")
 
@@ -55,7 +59,7 @@ def take_place(new: RunFolder) -> None:
     """A finished replacement takes the old run's place. If this is cut short, it can be done again."""
     old = RunFolder(new.home)
     if old.manifest.identity != new.manifest.identity:
-        check_room_for_results(old, has_audit=_AUDIT in _made(new))
+        check_room_for_results(old, _made(new))
         replaced = {path.name for path in _find(old, _made(old))}.intersection(_made(new))
         for name in replaced:
             shutil.copymode(old.path / name, new.path / name)
@@ -72,8 +76,13 @@ def _made(folder: RunFolder) -> list[str]:
     """The journal and the results, if the run has come far enough to write them."""
     if not (folder.exists() and (folder.manifest.has_results or folder.manifest.finished)):
         return [*_JOURNAL] * folder.has_work()
-    audit = folder.path / _AUDIT  # only a run with a taxonomy has one
-    return [*_JOURNAL, *_RESULTS, *[_AUDIT] * (audit.is_file() and _AUDIT_HEADER in audit.read_bytes()[:40])]
+    tables = [path for path in _find(folder, _TABLES) if path.is_file() and _TABLES[path.name] in _start(path)]
+    return [*_JOURNAL, *_RESULTS, *(path.name for path in tables)]
+
+
+def _start(path: Path) -> bytes:
+    with path.open("rb") as file:
+        return file.read(40)
 
 
 def _find(folder: RunFolder, patterns: Iterable[str]) -> list[Path]:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
+from hiergen.models.assurance import coverages
 from hiergen.search import audit
 from hiergen.search.comparison import compare
 from hiergen.search.evolution.base import Individual
@@ -37,11 +38,21 @@ def account(problem: Problem, finalists: list[Individual], result: FinalModels, 
         "learner": "; ".join(map(strategy.describe, problem.learners.values())),
         "tree": {"origin": names[tree], "fitness": result.winner.fitness} | shape,
         "model": [{"tree": names[part], "weight": round(weight, 3)} for part, weight in result.blend.items()],
+        **_changes(problem, finalists, result.winner),
+        "coverage": coverages(getattr(result.classifiers["model"], "assurance", None)),
         **result.notes,
         "views": list(problem.learners),
     } | _comparisons(problem, result, threads)
-    findings = audit.findings(problem, strategy, tree, result.on_valid, threads)
+    findings = audit.findings(problem, strategy, result, threads)
     return Outcome(next(iter(problem.learners)), tree, result.classifiers["model"], summary, findings)
+
+
+def _changes(problem: Problem, finalists: list[Individual], winner: Individual) -> dict[str, Any]:
+    """Their number is None where there is no taxonomy, or the search did not keep account of them."""
+    if not problem.study.given or winner.changes is None:
+        return {"changes": 0 if winner.tree == problem.study.given else None}
+    front = [{"changes": len(own.changes), "fitness": own.fitness} for own in finalists if own.changes is not None]
+    return {"changes": len(winner.changes), "front": front}
 
 
 def _names(problem: Problem, finalists: list[Individual]) -> dict[Hierarchy | None, str]:

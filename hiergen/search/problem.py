@@ -8,13 +8,17 @@ import numpy as np
 from hiergen.arrays import Array, Matrix
 from hiergen.models.examples import Examples
 from hiergen.models.learners import Learner
+from hiergen.options.settings import Settings
 from hiergen.search.evolution import genetic, guided
 from hiergen.search.evolution.base import Evolution
+from hiergen.search.evolution.revision import Revision
 from hiergen.search.evolution.trials import Trial
+from hiergen.search.misfiling import Misfit
 from hiergen.search.study import Study
 from hiergen.storage.schema import stored
 
 _OFFSPRING, _OFFSPRING_ROWS = 320, 640_000  # the most trees in a guided generation, and of trees times rows
+_CHANGES = 100  # tried in a generation of the default search
 _OFFSPRING_CELLS = 20_000_000  # and of a line's trees times rows times children
 
 
@@ -31,6 +35,7 @@ class Problem:
     confusion: Matrix
     likeness: Array | None = None  # cosines between classes, for regrouping the user's taxonomy
     members: dict[str, Learner] = field(default_factory=dict)  # the model's, by view; by default just the search's
+    misfits: list[Misfit] = field(default_factory=list)
 
     @property
     def learners(self) -> dict[str, Learner]:
@@ -56,17 +61,19 @@ class Problem:
         return train.take(np.delete(np.arange(len(train)), self.held_out)), valid
 
     def start(self) -> Evolution:
-        settings, limits = self.study.settings, self.study.limits
+        settings, limits, method = self.study.settings, self.study.limits, self.study.method
         if settings.exhaustive:
             return genetic.Exhaustive(settings=settings, limits=limits, seeds=self.seeds)
-        if settings.method == "genetic":
+        if method == "genetic":
             return genetic.Genetic(settings=settings, limits=limits, seeds=self.seeds)
-        if settings.method == "guided" and settings.generations is None:
+        if method != "haa" and settings.generations is None:
             settings = replace(settings, generations=guided.GENERATIONS)
         offspring = settings.population or min(
             4 * len(self.study.classes), _OFFSPRING, _OFFSPRING_ROWS // len(self.sample) + 2
         )
-        kind = guided.Greedy if settings.method == "haa" else guided.Guided
+        if method == "revise":
+            return self._revision(settings, settings.population or min(offspring, _CHANGES))
+        kind = guided.Greedy if method == "haa" else guided.Guided
         return kind(
             settings=settings,
             limits=limits,
@@ -76,4 +83,22 @@ class Problem:
             effort=offspring * len(self.study.classes) if settings.population else _OFFSPRING_CELLS // len(self.sample),
             likeness=self.likeness,
             widest=self.study.widest,
+        )
+
+    def _revision(self, settings: Settings, offspring: int) -> Revision:
+        """With no taxonomy, the tree to revise is one to browse by, and it has to stay so."""
+        limits, start = self.study.limits, self.study.given
+        kinds: tuple[str, ...] = ("dissolve", "join", "split", "move")
+        if not start:
+            start, kinds = next(seed.tree for seed in self.seeds if seed.origin == "meaning"), ("move",)
+            limits = replace(limits, max_children=limits.max_children or start.degree + 2)
+        return Revision(
+            settings=settings,
+            limits=limits,
+            seeds=self.seeds,
+            start=start,
+            kinds=kinds,
+            confusion=self.confusion,
+            offspring=offspring,
+            misfits=self.misfits,
         )

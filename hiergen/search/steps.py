@@ -11,10 +11,11 @@ from hiergen.models.learners.libsvm import LibSvm
 from hiergen.models.training import TreeTrainer
 from hiergen.parallel import parallel_map
 from hiergen.search.evolution import clustering, genetic
-from hiergen.search.evolution.seeds import Seeder, random_seeds
+from hiergen.search.evolution.seeds import MOST_REGROUPED, Seeder, random_seeds
 from hiergen.search.evolution.trials import Trial
 from hiergen.search.fitness.evaluator import Evaluator
 from hiergen.search.fitness.validation import ValidationEvaluator
+from hiergen.search.misfiling import misfits
 from hiergen.search.problem import Problem
 from hiergen.search.strategies import strategy_of
 from hiergen.search.strategies.base import Classifier
@@ -23,20 +24,26 @@ from hiergen.search.tuning import tune
 from hiergen.tree.hierarchy import Hierarchy
 
 _MISTAKES = 3  # kept for each row
-_MOST_REGROUPED = 3_000  # classes; breeding has to stay light
 
 
 def prepare(study: Study, threads: int) -> Problem:
-    problem = choose_learner(study, threads)
+    return seed(choose_learner(study, threads), threads)
+
+
+def seed(problem: Problem, threads: int) -> Problem:
+    """With the starting trees, and what guides the changes to them."""
+    study, in_all_views = problem.study, problem.split(problem.learners)[0]
     names, cosines = _seed_names(study), None
-    if study.settings.method != "genetic" or "confusion" in names:
+    if study.method != "genetic" or "confusion" in names:
         truth, beliefs = _flat_beliefs(problem, threads)
         problem = replace(problem, confusion=_confusion(truth, beliefs))
         cosines = clustering.confusion_cosines(beliefs, truth) if study.affordable >= len(study.classes) else None
-    if study.given and study.settings.method == "guided" and len(study.classes) <= _MOST_REGROUPED:
+    if study.given and study.method == "guided" and len(study.classes) <= MOST_REGROUPED:
         problem = replace(problem, likeness=cosines)
-    seeder = Seeder(study, problem.seen, cosines)
-    seeds = [seed for own in parallel_map(seeder.seeds, names, threads) for seed in own]
+    if study.given and study.method == "revise":
+        problem = replace(problem, misfits=misfits(study.given, in_all_views))
+    seeder = Seeder(study, problem.seen, in_all_views, cosines)
+    seeds = [trial for own in parallel_map(seeder.seeds, names, threads) for trial in own]
     if "random" in names:
         seeds += random_seeds(study, max((study.settings.population or genetic.POPULATION) - len(seeds), 1))
     return replace(problem, seeds=seeds or seeder.seeds("flat"))

@@ -11,7 +11,7 @@ from hiergen.arrays import Array, Matrix
 from hiergen.errors import InputError
 from hiergen.models.examples import Examples
 from hiergen.models.sampling import hold_out
-from hiergen.options.settings import Settings
+from hiergen.options.settings import Search, Settings
 from hiergen.solvers.svm_options import read_flags
 from hiergen.storage.schema import stored
 from hiergen.tree.hierarchy import Hierarchy
@@ -19,6 +19,7 @@ from hiergen.tree.limits import Limits
 
 MOST_CLASSES = 20_000
 MOST_ROWS = 5_000_000
+BROWSABLE = 12  # children of a node that a person can take in
 
 _HELD_OUT_SHARE, _MOST_HELD_OUT = 0.2, 3_000
 _MOST_EXHAUSTIVE = 8
@@ -86,6 +87,15 @@ class Study:
         return Limits(self.settings.max_children, self.settings.max_depth, self.pins)
 
     @property
+    def method(self) -> Search:
+        """There is nothing to revise in a taxonomy that breaks the limits, and no need to browse a few classes."""
+        if self.given:
+            can_revise = self.limits.allows(self.given)
+        else:
+            can_revise = len(self.classes) > BROWSABLE and not (self.settings.single_tree or self.settings.beam)
+        return "guided" if self.settings.method == "revise" and not can_revise else self.settings.method
+
+    @property
     def affordable(self) -> int:
         """The most children for which a node's table of rows by children fits the memory budget."""
         return max(_CELLS // len(self.train), 16)
@@ -143,3 +153,7 @@ class Study:
         if "confusion" in self.settings.start and self.affordable < len(self.classes):
             raise InputError("--start confusion needs a flat classifier, which is too large here; try centroids")
         self.limits.check(self.classes)
+        if self.settings.max_changes is not None and not (self.given and self.method == "revise"):
+            raise InputError(
+                "--max-changes needs a taxonomy that is within --max-children and --max-depth, and the default search"
+            )

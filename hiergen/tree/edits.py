@@ -15,15 +15,25 @@ class Edit:
     pair: `node` and `host` get a new parent, in the place of `host`.
     switch: `node` and `host` change places.
     dissolve: the inner node `node` goes, and its children take its place.
+    join: the inner node `node` goes, and its children become those of the inner node `host`.
+    split: `leaving`, some children of `node`, become a new group beside it, or under it if it is the root.
     """
 
-    kind: Literal["move", "pair", "switch", "dissolve"]
+    kind: Literal["move", "pair", "switch", "dissolve", "join", "split"]
     node: int
     host: int = NO_PARENT
+    leaving: tuple[int, ...] = ()
 
 
 def apply(tree: Hierarchy, edits: Iterable[Edit]) -> Hierarchy:
-    """Make the edits in turn, but for those that would put a node under itself or move it a second time."""
+    return Hierarchy.from_parents(edited_parents(tree, edits), tree.classes)
+
+
+def edited_parents(tree: Hierarchy, edits: Iterable[Edit]) -> list[int]:
+    """Make the edits in turn, but for those that would put a node under itself or move it a second time.
+
+    Nodes keep their numbers. One that has gone is left without children, and new ones come after the root.
+    """
     parents = list(tree.parents)
     moved: set[int] = set()
     dissolved: set[int] = set()
@@ -32,18 +42,22 @@ def apply(tree: Hierarchy, edits: Iterable[Edit]) -> Hierarchy:
         is_circular = _is_above(parents, node, host) or (edit.kind == "switch" and _is_above(parents, host, node))
         if edit.kind == "dissolve":
             dissolved.add(node)
+        elif edit.kind == "split":
+            parents.append(node if node == tree.root else parents[node])
+            for child in edit.leaving:
+                if _survivor(parents, parents[child], dissolved) == node:
+                    parents[child] = len(parents) - 1
         elif node not in moved and not is_circular:
             moved.add(node)
-            if edit.kind == "move":
+            if edit.kind in ("move", "join"):
                 parents[node] = host
+                dissolved.update([node] * (edit.kind == "join"))
             elif edit.kind == "switch":
                 parents[node], parents[host] = parents[host], parents[node]
             else:
                 parents.append(parents[host])
                 parents[node] = parents[host] = len(parents) - 1
-    if dissolved:
-        parents = [_survivor(parents, parent, dissolved) for parent in parents]
-    return Hierarchy.from_parents(parents, tree.classes)
+    return [_survivor(parents, parent, dissolved) for parent in parents] if dissolved else parents
 
 
 def _is_above(parents: list[int], upper: int, node: int) -> bool:

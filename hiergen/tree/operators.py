@@ -34,7 +34,8 @@ def grouping(tree: Hierarchy, rng: Random) -> Hierarchy:
     if not families:
         return tree
     (siblings,) = rng.choices(families, weights=[len(children) for children in families])
-    return apply(tree, [Edit("pair", *rng.sample(siblings, 2))])
+    node, host = rng.sample(siblings, 2)
+    return apply(tree, [Edit("pair", node, host)])
 
 
 def switching(tree: Hierarchy, rng: Random) -> Hierarchy:

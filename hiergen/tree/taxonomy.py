@@ -156,6 +156,11 @@ class Taxonomy:
         details = self.ids.get(node, ""), self.descriptions.get(node, ""), self.aliases.get(node, ())
         return Category(self.names[node], parents, self.titles[node], *details)
 
+    def with_categories(self, categories: Iterable[Category]) -> Self:
+        """These are added, or take the place of their namesakes."""
+        listed = {own.name: own for own in (*map(self.category, range(len(self.names))), *categories)}
+        return replace(self.from_categories(listed.values()), notation=self.notation)
+
     def title_of(self, name: str) -> str:
         """The title to show beside a name that is a code; empty for any other name."""
         node = self.index.get(name)

@@ -8,7 +8,7 @@ import pytest
 ROOT = Path(__file__).parents[2]
 LAYERS = [
     "storage", "options", "tree", "data", "encoders", "features", "solvers", "models", "search", "worker",
-    "report", "run", "estimators", "cli",
+    "report", "run", "estimators", "server", "cli",
 ]  # fmt: skip
 
 

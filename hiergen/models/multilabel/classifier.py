@@ -3,12 +3,14 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from scipy import sparse
 from scipy.special import expit
 
 from hiergen.arrays import Array, Matrix
+from hiergen.models.assurance import Assurance
 from hiergen.models.machines import Machines
 from hiergen.models.multilabel.calibration import NodeCalibration
 from hiergen.models.multilabel.decoders import above_threshold, bottom_up, top_down
@@ -36,6 +38,8 @@ class MultilabelClassifier:
     unit_rows: bool = False  # scale every row to length 1 first
     threshold: float | None = None  # predict the nodes that are at least this probable
     always_labels: bool = False  # and at least one root
+    recipe: dict[str, Any] | None = None  # the options that train it again, with nothing left to choose
+    assurance: Assurance | None = None
 
     @cached_property
     def forest(self) -> Forest:
@@ -58,7 +62,7 @@ class MultilabelClassifier:
         return self.forest.names(on if self.lists_ancestors else self.forest.path_ends(on))
 
     def multilabels(self, x: Matrix, threads: int = 1) -> Array:
-        return self._apply(self._decode, x, threads)
+        return self._apply(self.decode, x, threads)
 
     def margins(self, x: Matrix, threads: int = 1) -> Array:
         return in_chunks(self.machines, unit_rows(x) if self.unit_rows else x, threads)
@@ -71,7 +75,16 @@ class MultilabelClassifier:
         """P(node on), which is never above that of a parent."""
         return self.forest.through_other_parents(self.forest.path_products(self.conditionals(x, threads)))
 
-    def _decode(self, log_odds: Array) -> Array:
+    def confidences(self, x: Matrix, threads: int = 1) -> Array:
+        """The probability that each row's whole multilabel is right."""
+        return self._apply(self.confidences_of, x, threads)
+
+    def confidences_of(self, log_odds: Array) -> Array:
+        on = self.decode(log_odds)
+        chances = np.where(on, expit(log_odds), expit(-log_odds))
+        return np.where(self.forest.of_parent(on), chances, 1).prod(axis=1)
+
+    def decode(self, log_odds: Array) -> Array:
         if self.threshold is not None:
             return above_threshold(self.forest, expit(log_odds), self.threshold, self.always_labels)
         if self.costs is None:

@@ -1,7 +1,7 @@
 """From labelled rows and options to a classifier."""
 
 import math
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from numbers import Real
@@ -13,6 +13,7 @@ from scipy.special import expit
 
 from hiergen.arrays import Array, Matrix
 from hiergen.errors import InputError
+from hiergen.models.assurance import Assurance
 from hiergen.models.examples import Examples
 from hiergen.models.multilabel import svm as node_svms
 from hiergen.models.multilabel.calibration import Calibrated, platt_slopes, pooled_platt, uncalibrated
@@ -74,11 +75,12 @@ def train(
     options: Options,
     threads: int = 1,
     groups: Array | None = None,
+    weights: Array | None = None,
 ) -> tuple[int, MultilabelClassifier]:
     """`candidates` are feature matrices of the same rows. Returns which one was best, and its classifier."""
     forest = Forest(taxonomy)
     on = forest.encode(labels)
-    chosen, classifier = train_encoded(forest.fitted_to(on), candidates, on, options, threads, groups)
+    chosen, classifier = train_encoded(forest.fitted_to(on), candidates, on, options, threads, groups, weights)
     is_multilabel = forest.path_ends(on).sum(axis=1).max() > 1
     names_are_paths = taxonomy.names != taxonomy.titles and not taxonomy.ids
     return chosen, replace(classifier, lists_ancestors=bool(is_multilabel and not names_are_paths))
@@ -95,6 +97,8 @@ def train_encoded(
 ) -> tuple[int, MultilabelClassifier]:
     if not labels.any():
         raise InputError("no training row has a label")
+    if weights is not None and options.method == "hrls":
+        raise InputError("H-RLS cannot weigh rows")
     candidates = [x.astype(np.double, copy=False) for x in candidates]
     if options.method == "bsvm":
         _decoding_costs(forest, options)  # so that a bad cost is refused before the work
@@ -102,6 +106,7 @@ def train_encoded(
     views = [Examples(x, labels, groups, weights) for x in tried]
     chosen, svm = choose_settings(forest, views, options, threads)
     classifier = (_train_rls if options.method == "hrls" else _train_svms)(forest, views[chosen], svm, options, threads)
+    classifier = replace(classifier, recipe=_settled(options, svm))
     if chosen < len(candidates):
         return chosen, classifier
     return 0, replace(classifier, unit_rows=True, description=f"{classifier.description}, on rows of length 1")
@@ -138,11 +143,14 @@ def _train_svms(
         )
     calibration, costs = _calibrate(forest, held_out.families, options).calibration, _decoding_costs(forest, options)
     classifier = MultilabelClassifier(forest.taxonomy, machines, calibration, costs, description)
-    if costs is not None:
-        return classifier
-    probabilities = forest.path_products(expit(calibration.log_odds(forest, held_out.sample.margins)))
-    threshold = best_threshold(forest.through_other_parents(probabilities), held_out.sample.labels)
-    return replace(classifier, threshold=threshold, always_labels=bool(examples.labels.any(axis=1).all()))
+    log_odds, truth = calibration.log_odds(forest, held_out.sample.margins), held_out.sample.labels
+    if costs is None:
+        threshold = best_threshold(forest.through_other_parents(forest.path_products(expit(log_odds))), truth)
+        classifier = replace(classifier, threshold=threshold, always_labels=bool(examples.labels.any(axis=1).all()))
+    is_right = (classifier.decode(log_odds) == truth).all(axis=1)
+    return replace(
+        classifier, assurance=Assurance.of(classifier.confidences_of(log_odds), is_right, np.arange(len(truth)))
+    )
 
 
 def _train_rls(
@@ -155,6 +163,11 @@ def _train_rls(
         return MultilabelClassifier(forest.taxonomy, machines, calibration, None, _describe("H-RLS", svm))
     learner.learn(x, labels, threads)
     return rls_classifier(learner, threads)
+
+
+def _settled(options: Options, svm: SvmOptions) -> dict[str, Any]:
+    chosen = {} if options.svm else {"kernel": svm.kernel.kind, "cost": svm.cost, "gamma": svm.kernel.gamma}
+    return vars(options) | chosen | ({"costs": dict(options.costs)} if isinstance(options.costs, Mapping) else {})
 
 
 def _directions(x: Matrix, options: Options) -> list[Matrix]:

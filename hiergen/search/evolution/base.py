@@ -16,8 +16,20 @@ from hiergen.options.settings import Settings
 from hiergen.search.evolution.trials import Round, Score, Trial
 from hiergen.search.fitness.cache import digest
 from hiergen.storage.schema import stored
+from hiergen.tree.edits import Edit
 from hiergen.tree.hierarchy import Hierarchy
 from hiergen.tree.limits import Limits
+
+
+@stored("change")
+@dataclass(frozen=True)
+class Change:
+    """An edit that a person can name, in the node numbers of the tree that the search started from."""
+
+    edit: Edit
+    gain: float  # in fitness, over the tree that it was tried on
+    noise: float  # the standard error of that
+    misfiled: float = 0.0  # for a correction: the probability that its class was under the wrong top category
 
 
 @stored("individual")
@@ -29,6 +41,7 @@ class Individual:
     fitness: float
     accuracy: float
     origin: str
+    changes: tuple[Change, ...] | None = None  # that made it, if the search keeps account of them
 
 
 @dataclass(kw_only=True)

@@ -17,6 +17,8 @@ _PROJECTED = 200  # dimensions kept of sparse features, before the discriminant 
 _SHRINKAGE = 0.1
 _FAINTEST = 1e-12
 _RESTARTS, _ROUNDS = 5, 20
+_BROWSED = 8  # classes in a group of the lowest level
+_MOST_RUNS, _CONSENSUS_ROUNDS, _VOTES = 60, 12, 200_000_000  # the last bounds runs times pairs of classes
 
 
 def centroid_cosines(examples: Examples) -> Array:
@@ -87,6 +89,29 @@ def spherical_kmeans(cosines: Array, count: int) -> Array:
             closeness = sums.T / np.sqrt(np.maximum((members * sums).sum(axis=1), 1e-9))
         results.append((closeness.max(axis=1).sum(), closeness.argmax(axis=1)))
     return max(results, key=lambda result: result[0])[1]
+
+
+def consensus(cosines: Array, most: int) -> Array:
+    """Groups to browse by: those on which many runs of k-means agree, with no class on its own."""
+    cosines, rng = centred_cosines(cosines.copy()), np.random.default_rng(0)
+    count, runs = min(most, ceil(len(cosines) / _BROWSED)), np.clip(_VOTES // len(cosines) ** 2, 3, _MOST_RUNS)
+    votes = np.hstack([_memberships(cosines, max(count, 2), rng) for _ in range(runs)])
+    groups = agglomerate(votes @ votes.T / runs, max(count, 2))
+    if (is_grouped := np.bincount(groups)[groups] > 1).any():
+        groups[~is_grouped] = groups[is_grouped][cosines[~is_grouped][:, is_grouped].argmax(axis=1)]
+    return groups
+
+
+def _memberships(cosines: Array, count: int, rng: np.random.Generator) -> Array:
+    """Spherical k-means in which a class is left out of its own centre, which would otherwise hold on to it."""
+    selves, groups = cosines.diagonal()[:, None], cosines[:, rng.choice(len(cosines), count, replace=False)].argmax(1)
+    for _ in range(_CONSENSUS_ROUNDS):
+        members = np.eye(count, dtype=np.float32)[groups]
+        sums = cosines @ members
+        squares = (members * sums).sum(axis=0) - members * (2 * sums - selves)
+        nearest = ((sums - members * selves) / np.sqrt(np.maximum(squares, 1e-6))).argmax(axis=1)
+        groups = np.where(rng.random(len(groups)) < 0.7, nearest, groups)  # all at once, they would swing to and fro
+    return np.eye(count, dtype=np.float32)[groups]
 
 
 def divide(classes: tuple[str, ...], cosines: Array, split: Split, widest: int) -> Hierarchy:

@@ -1,4 +1,4 @@
-"""The default search: edits aimed at pairs of classes that get confused, kept only if they beat the noise.
+"""The unconstrained search: edits aimed at pairs of classes that get confused, kept only if they beat the noise.
 
 One edit to a tree of a thousand classes gains little, so all the edits that were accepted in one
 generation are combined in the next.
@@ -14,7 +14,7 @@ from hiergen.arrays import Array, Matrix
 from hiergen.options.settings import GUIDED_OPERATORS
 from hiergen.search.evolution.base import Evolution, Individual, individuals, ranked
 from hiergen.search.evolution.clustering import regroupings
-from hiergen.search.evolution.seeds import CLUSTERINGS, TAXONOMIES
+from hiergen.search.evolution.seeds import TAXONOMIES, best_of_each_kind
 from hiergen.search.evolution.trials import Score, Trial
 from hiergen.storage.schema import stored
 from hiergen.tree.edits import Edit, apply
@@ -130,12 +130,7 @@ class Guided(Evolution):
         return {} if self.generation else {"seeds": {seed.origin: seed.fitness for seed in individuals(results)}}
 
     def _founders(self, seeds: list[Individual]) -> list[Individual]:
-        """The best of each kind. A clustering has seen the very rows that judge it, which flatters it, and new rows
-        may suit a taxonomy better than these do. So only rows that the search never sees choose between kinds."""
-        best: dict[str, Individual] = {}
-        for seed in ranked(seeds):
-            best.setdefault("clustering" if seed.origin in CLUSTERINGS else seed.origin, seed)
-        return list(best.values())
+        return best_of_each_kind(seeds)
 
     def _advance(self, lineage: Lineage, results: list[tuple[Trial, Score]]) -> None:
         kept = [(trial, score) for trial, score in results if self._is_accepted(lineage, trial, score)]

@@ -9,6 +9,7 @@ import numpy as np
 from hiergen.arrays import Array
 from hiergen.models.blend import Blend
 from hiergen.models.learners import Learner
+from hiergen.models.out_of_fold import OutOfFold
 from hiergen.models.voting import VotingTree
 from hiergen.search.evolution.base import Individual
 from hiergen.search.fitness.evaluator import Evaluator
@@ -29,6 +30,7 @@ class FinalModels:
     classifiers: dict[str, Classifier]  # of the model, and of the others if there are test rows for them
     on_valid: dict[str, Array]  # each contestant's predictions
     notes: dict[str, Any] = field(default_factory=dict)  # for the summary
+    out_of_fold: OutOfFold | None = None  # the model's answers for the training rows
 
 
 class Strategy(ABC):

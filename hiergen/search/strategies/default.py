@@ -2,14 +2,17 @@
 
 from dataclasses import replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from hiergen.arrays import Array
+from hiergen.models.assurance import Assurance
 from hiergen.models.blend import Blend
-from hiergen.models.choice import Chooser
+from hiergen.models.choice import Chooser, Front
 from hiergen.models.examples import Examples
 from hiergen.models.learners import Learner
+from hiergen.models.out_of_fold import answered, with_record
 from hiergen.models.sampling import sample_rows
 from hiergen.models.training import TreeTrainer
 from hiergen.search.evolution import clustering
@@ -37,7 +40,8 @@ class DefaultStrategy(Strategy):
 
     def seed_names(self, study: Study) -> tuple[str, ...]:
         flat = ("flat",) if study.widest == len(study.classes) else ()
-        return (*flat, *TAXONOMIES, *CLUSTERINGS)
+        own = ("regrouped" if study.given else "meaning",) if study.method == "revise" else ()
+        return (*TAXONOMIES, *flat, *own, *CLUSTERINGS)
 
     def evaluator(self, problem: Problem, threads: int) -> Evaluator:
         return CrossValidationEvaluator(problem.train.take(problem.sample), problem.learner, threads)
@@ -59,10 +63,20 @@ class DefaultStrategy(Strategy):
             trainer = TreeTrainer(members, train.take(np.delete(np.arange(len(train)), held_out)), threads)
             sure = _sure(trainer.blend([tree], beam=beam), train.take(held_out), threads)
             del trainer
-        return replace(TreeTrainer(members, train, threads).blend([tree], beam=beam), sure=sure)
+        trainer = TreeTrainer(members, train, threads)
+        return with_record(replace(trainer.blend([tree], beam=beam), sure=sure), trainer, threads)[0]
 
     def describe(self, learner: Learner) -> str:
         return str(learner)
+
+
+class _Chosen(NamedTuple):
+    winner: Individual
+    blend: TreeWeights
+    on_valid: dict[str, Array]  # each contestant's predictions
+    size_weight: float = 0.0
+    sure: float | None = None
+    assurance: Assurance | None = None  # if the validation rows say more about new rows than the training rows do
 
 
 class Final:
@@ -73,12 +87,14 @@ class Final:
         self._baselines = baselines(problem.study, problem.study.affordable)
 
     def among(self, finalists: list[Individual]) -> FinalModels:
-        winner, blend, size_weight, sure, on_valid = self._choose(finalists)
-        beam = self._study.settings.beam
+        winner, blend, on_valid, size_weight, sure, assurance = self._choose(finalists)
+        study, beam = self._study, self._study.settings.beam
         model = replace(self.trainer.blend([*blend], [*blend.values()], size_weight, beam), sure=sure)
-        others = {"evolved": winner.tree} | self._baselines if self._study.test else {}
+        model, answers = with_record(model, self.trainer, self._threads, np.arange(study.train.real))
+        others = {"evolved": winner.tree} | self._baselines if study.test else {}
         singles: dict[str, Classifier] = {name: self.trainer.blend([tree], beam=beam) for name, tree in others.items()}
-        return FinalModels(winner, blend, {"model": model} | singles, on_valid)
+        model = replace(model, assurance=assurance or model.assurance)
+        return FinalModels(winner, blend, {"model": model} | singles, on_valid, out_of_fold=answers)
 
     @cached_property
     def trainer(self) -> TreeTrainer:
@@ -89,28 +105,33 @@ class Final:
             learners, train.joined(valid[learners].of_known_classes()) if valid else train, self._threads
         )
 
-    def _choose(
-        self, finalists: list[Individual]
-    ) -> tuple[Individual, TreeWeights, float, float | None, dict[str, Array]]:
-        """The winner, the model's trees, its weight for class size, its `sure`, and each contestant's predictions."""
+    def _choose(self, finalists: list[Individual]) -> _Chosen:
         seen, valid = self._problem.split(learners := self._problem.learners)
         if not len(valid):
-            return finalists[0], {finalists[0].tree: 1.0}, 0.0, None, {}
-        leaders = {individual.tree: individual for individual in finalists}
-        trees = list(dict.fromkeys([*leaders, *self._baselines.values(), *self._clusterings]))
-        beam = self._study.settings.beam
+            return _Chosen(finalists[0], {finalists[0].tree: 1.0}, {})
+        front = [own for own in finalists if own.changes is not None]
+        leaders = {individual.tree: individual for individual in front or finalists}
+        others = [own.tree for own in finalists if self._may_blend] + [*self._baselines.values(), *self._clusterings]
+        trees, beam = list(dict.fromkeys([*leaders, *others])), self._study.settings.beam
         trainer = TreeTrainer(learners, seen, self._threads)
         tables = trainer.log_probabilities(trees, valid.x, beam)
         on_valid = {name: tables[trees.index(tree)].argmax(axis=1) for name, tree in self._baselines.items()}
         # Holding rows out makes their own classes smaller, so class size would mark their answers.
         log_sizes = np.log(np.bincount(seen.labels)) * bool(self._study.valid)
-        chooser = Chooser(tables, len(leaders), log_sizes, valid, self._may_blend)
+        is_corrected = any(change.misfiled for own in front for change in own.changes or ())
+        chooser = Chooser(
+            tables, len(leaders), log_sizes, valid, self._may_blend, Front(is_corrected) if front else None
+        )
         (winner, weights), on_valid["evolved"], on_valid["model"] = chooser.cross_fit(self._threads)
         blend = {tree: weight for tree, weight in zip(trees, weights[:-1].tolist(), strict=True) if weight}
-        size_weight, sure = float(weights[-1]), None
-        if _COSTLY in learners:
-            sure = _sure(trainer.blend([*blend], [*blend.values()], size_weight, beam), valid, self._threads)
-        return leaders[trees[winner]], blend, size_weight, sure, on_valid
+        chosen = _Chosen(leaders[trees[winner]], blend, on_valid, float(weights[-1]))
+        is_unlike_training = self._study.valid or self._study.times is not None
+        if _COSTLY not in learners and not is_unlike_training:
+            return chosen
+        model = trainer.blend([*blend], [*blend.values()], chosen.size_weight, beam)
+        model = replace(model, sure=_sure(model, valid, self._threads) if _COSTLY in learners else None)
+        assurance = answered(model, valid, self._threads)[0] if is_unlike_training else None
+        return chosen._replace(sure=model.sure, assurance=assurance)
 
     @property
     def _clusterings(self) -> list[Hierarchy]:

@@ -1,0 +1,102 @@
+"""A blend's answers for its own training rows, each as if it had been left out, and what they say of the labels."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy import sparse
+
+from hiergen.arrays import Array, Features, Matrix, blocks, row_numbers, take_rows
+from hiergen.models.assurance import Assurance
+from hiergen.models.blend import Blend
+from hiergen.models.examples import UNSEEN, Examples
+from hiergen.models.sampling import group_counts
+from hiergen.models.training import TreeTrainer
+from hiergen.storage.checks import require_indices, require_numbers
+from hiergen.storage.schema import stored
+
+KEPT = 10  # probabilities of a row, besides that of its label
+
+_UNSEEN = 1.0  # over the square of its class size: the probability that a right label gets for nothing
+_CELLS = 20_000_000
+_SAMPLE, _FOR_FAMILIARITY = 4_000, 1_000  # rows
+
+
+@stored("out-of-fold")
+@dataclass(frozen=True)
+class OutOfFold:
+    probabilities: Matrix  # rows by classes, with only the largest and the label's
+    labels: Array
+
+    def check_stored(self) -> None:
+        require_numbers(self.probabilities, len(self.labels), None)
+        require_indices(self.labels, len(self.labels), self.probabilities.shape[1])
+
+    @property
+    def predictions(self) -> Array:
+        return self.probabilities.argmax(axis=1)
+
+    def doubts(self) -> tuple[Array, Array]:
+        """For each row, the likeliest class but its label, and a score from 0 to 1 for the label being wrong.
+
+        The score is high where another class is far more probable. A class's only row could not be predicted whether
+        or not its label is right, so the fewer rows a class has, the more its labels are trusted.
+        """
+        rows, others = np.arange(len(self.labels)), self.probabilities.copy()
+        own = others[rows, self.labels]
+        others.data[others.indices == self.labels[row_numbers(others)]] = 0
+        rival, sizes = largest(others), np.bincount(self.labels)[self.labels]
+        return others.argmax(axis=1), rival / (rival + own + _UNSEEN / sizes**2)
+
+
+def likeliest(blend: Blend, x: Features, labels: Array, threads: int) -> Matrix:
+    """(rows, classes) probabilities, with only the largest and the label's."""
+    parts = []
+    for part in blocks(len(labels), 1 + _CELLS // len(blend.classes)):
+        table = blend.probabilities(take_rows(x, part), threads).astype(np.float32)
+        kept = np.argpartition(table, -min(KEPT, table.shape[1]), axis=1)[:, -KEPT:]
+        is_kept, firsts = np.zeros(table.shape, bool), table.argmax(axis=1)
+        np.put_along_axis(is_kept, np.column_stack([kept, firsts, np.maximum(labels[part], 0)]), True, axis=1)
+        parts.append(sparse.csr_array(table * is_kept))
+    return sparse.vstack(parts, format="csr")
+
+
+def answered(blend: Blend, rows: Examples, threads: int) -> tuple[Assurance, Matrix]:
+    """The record of a blend on rows that it did not learn from, and their likeliest classes."""
+    probabilities, some = (
+        likeliest(blend, rows.x, rows.labels, threads),
+        slice(None, None, 1 + len(rows) // _FOR_FAMILIARITY),
+    )
+    is_right, familiarity = (
+        probabilities.argmax(axis=1) == rows.labels,
+        blend.familiarity(take_rows(rows.x, some), threads),
+    )
+    return Assurance.of(largest(probabilities), is_right, rows.groups, familiarity), probabilities
+
+
+def with_record(
+    blend: Blend, trainer: TreeTrainer, threads: int, rows: Array | None = None
+) -> tuple[Blend, OutOfFold | None]:
+    """The trainer's blend with its record on these training rows, by default a sample, and its answers for them."""
+    examples = trainer.examples
+    if rows is None:
+        rows = np.sort(np.random.default_rng(0).permutation(np.flatnonzero(~examples.is_name))[:_SAMPLE])
+    if not len(rows):
+        return blend, None
+    assurance, probabilities = answered(trainer.leaving_out(blend), _numbered(examples, rows), threads)
+    return replace(blend, assurance=assurance), OutOfFold(probabilities, examples.labels[rows])
+
+
+def largest(probabilities: Matrix) -> Array:
+    return probabilities.max(axis=1).toarray().ravel()
+
+
+def _numbered(examples: Examples, rows: Array) -> Examples:
+    """These training rows, for a blend that leaves them out.
+
+    A class's only row can never be right, as a new class could not: its name is known only because of that row.
+    That is, unless the taxonomy has named classes with no rows.
+    """
+    counts = group_counts(examples.labels[~examples.is_name], examples.groups[~examples.is_name])
+    sizes = np.pad(counts, (0, examples.labels.max() + 1 - len(counts)))
+    labels = np.where((sizes[examples.labels[rows]] == 1) & sizes.all(), UNSEEN, examples.labels[rows])
+    return Examples(rows, labels, examples.groups[rows])

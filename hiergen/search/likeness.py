@@ -1,0 +1,33 @@
+"""How alike the classes are in meaning: by their rows' words and embeddings, and by their names."""
+
+import numpy as np
+from scipy import sparse
+
+from hiergen.arrays import Array, Matrix, dense
+from hiergen.models.examples import Examples
+from hiergen.search.evolution.clustering import centred_cosines, class_means
+
+_NAMES = 0.4  # the weight of names alone, beside that of all rows
+_FOR_TREES = "trees"  # a view whose numbers are on no common scale
+
+
+def class_cosines(examples: Examples, classes: Array | None = None) -> Array:
+    """The mean over all views, for all classes or for some."""
+    views = examples.x if isinstance(examples.x, dict) else {"": examples.x}
+    count, names = examples.labels.max() + 1, np.flatnonzero(examples.is_name)
+    total: Array = np.zeros((), np.float32)
+    weights = 0.0
+    for x in (x for view, x in views.items() if view != _FOR_TREES):
+        for rows, weight in ((slice(None), 1.0), (names, _NAMES))[: 1 + bool(len(names))]:
+            means = class_means(x[rows], examples.labels[rows], count)
+            means = directions(means if classes is None else means[classes])
+            total, weights = total + weight * centred_cosines(dense(means @ means.T)), weights + weight
+    return total / np.float32(weights)
+
+
+def directions(means: Matrix) -> Matrix:
+    """Means of counts enter by their square roots, so that a class's few keywords do not drown its wider vocabulary."""
+    if not sparse.issparse(means):
+        return means
+    means = means.sign().multiply(abs(means).sqrt())
+    return sparse.diags_array(1 / np.maximum(np.sqrt(means.power(2).sum(axis=1)), 1e-12)) @ means
