@@ -12,7 +12,9 @@ ALL = (
     "scale",
     "multilabel",
     "multilabel_speed",
-    "audit",
+    "adoption",
+    "deployment",
+    "encoding",
     "reading",
     "pool",
 )

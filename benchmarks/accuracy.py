@@ -8,9 +8,9 @@ from dataclasses import replace
 import numpy as np
 
 from benchmarks import peers, usual
-from benchmarks.common import THREADS, load, search, table, timed
+from benchmarks.common import THREADS, load, search, table
+from benchmarks.runs import default_run
 from hiergen.options.settings import Settings
-from hiergen.run.coordinator import evolve
 from hiergen.run.inputs import make_inputs
 from hiergen.search.conclusion import account
 from hiergen.search.evolution.base import Evolution
@@ -23,7 +23,19 @@ from hiergen.search.strategies.default import Final
 from hiergen.tree.hierarchy import Hierarchy
 
 SETS = ("webkb", "diatoms", "wikivitals", "lshtc-pages", "imclef07a", "clinc150")
-RAW_SETS = ("banking77-10", "wikivitals", "clinc150", "naics", "employees", "games")
+RAW_SETS = (
+    "banking77-10",
+    "wikivitals",
+    "clinc150",
+    "naics",
+    "employees",
+    "games",
+    "webkb",
+    "diatoms",
+    "lshtc-pages",
+    "imclef07a",
+)
+UNSEEN_SETS = ("products", "ecoicop", "csldcp")  # no design was tried on these
 SEEDS = (0, 1, 2)  # on WebKB, each seed also takes its own fold
 PEERS = ("flat SVM", "HiClass", "napkinXC")
 
@@ -33,6 +45,7 @@ Figures = dict[str, float]
 def main() -> None:
     default()
     against_usual()
+    against_usual(UNSEEN_SETS)
     limited()
 
 
@@ -54,12 +67,11 @@ def default(sets: Sequence[str] = SETS) -> None:
 
 
 def against_usual(sets: Sequence[str] = RAW_SETS) -> None:
-    """One seed. An encoder's texts are cached, so a run's time includes encoding only the first time."""
+    """One seed."""
 
     def row(name: str) -> list[str]:
-        train, valid, test = load(name)
-        (outcome, _), seconds = timed(lambda: evolve(make_inputs(Settings(), train, valid, test).study))
-        ours = outcome.summary["test"]["accuracy"]["model"]
+        (train, _, test), (_, summary, seconds) = load(name), default_run(name)
+        ours = summary["test"]["accuracy"]["model"]
         rivals = {who: np.mean(own == test.single_labels()) for who, own in usual.predictions(train, test).items()}
         listed, best = ", ".join(f"{who} {100 * own:.1f}" for who, own in rivals.items()), max(rivals.values())
         return [name, listed, f"{100 * ours:.1f}", f"{(ours - best) / (1 - best):.1%}", f"{seconds:.0f}"]
@@ -82,7 +94,8 @@ def _default_runs(name: str) -> list[Figures]:
     for seed in SEEDS:
         start = time.perf_counter()
         problem = prepare(
-            make_inputs(Settings(seed=seed, encoder="none", names=False), *load(name, seed)).study, THREADS
+            make_inputs(Settings(seed=seed, search="guided", encoder="none", names=False), *load(name, seed)).study,
+            THREADS,
         )
         evolution, final = search(problem, evaluator_of(problem, THREADS))[0], Final(problem, THREADS)
         summary = account(problem, evolution.finalists, final.among(evolution.finalists), THREADS).summary
@@ -101,7 +114,8 @@ def _default_runs(name: str) -> list[Figures]:
 def _limited_run(name: str, seed: int) -> Figures:
     problem = prepare(
         make_inputs(
-            Settings(seed=seed, max_children=16, single_tree=True, encoder="none", names=False), *load(name)
+            Settings(seed=seed, max_children=16, search="guided", single_tree=True, encoder="none", names=False),
+            *load(name),
         ).study,
         THREADS,
     )

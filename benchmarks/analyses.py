@@ -23,7 +23,7 @@ from hiergen.tree.operators import CROSSOVERS, MUTATIONS
 SEEDS = (0, 1, 2)
 PAPER = Settings("paper", "-t 0 -c 10", prune=False)
 VARIANTS = {
-    "guided (default)": {},
+    "guided": {"search": "guided"},
     "adaptive rates": {"adaptive": True},
     "edits alone": {"operators": tuple(name for name in GUIDED_OPERATORS if name != "regroup")},
     "regrouping alone": {"operators": ("regroup",)},

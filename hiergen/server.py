@@ -34,6 +34,7 @@ def create_app(model: Model, most_bytes: int, threads: int) -> FastAPI:
     app = FastAPI(title="hiergen", docs_url=None, redoc_url=None)  # those pages would load scripts from elsewhere
     app.add_middleware(_SizeLimit, most_bytes=most_bytes)
     app.add_exception_handler(InputError, lambda _, error: JSONResponse({"detail": str(error)}, 422))
+    app.add_exception_handler(UnicodeError, lambda *_: JSONResponse({"detail": "a text is not valid UTF-8"}, 422))
     app.add_exception_handler(RequestValidationError, _explain)  # type: ignore[arg-type]
     turns, predictor = threading.Semaphore(threads), lru_cache(16)(lambda **options: Predictor(model, **options))
 

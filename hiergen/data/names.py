@@ -73,10 +73,17 @@ def _without_rows(taxonomy: Taxonomy, labelled: Collection[str]) -> list[str]:
 
 
 def _texts(name: str, taxonomy: Taxonomy | None) -> list[str]:
-    """A title such as "other" means nothing without its parent's."""
+    """The title, and the description or else the titles of the path. "Other" means nothing without its parent's."""
     own = taxonomy.category(taxonomy.node(name)) if taxonomy else None
     title = own.title if own else name
     if taxonomy and own and own.parents and (taxonomy.title_counts[title] > 1 or title.casefold() == "other"):
         title = ", ".join(dict.fromkeys([title, taxonomy.titles[taxonomy.node(own.parents[0])]]))
-    title = "" if URI.fullmatch(title) else re.sub(r"_|(?<=[a-z])(?=[A-Z][a-z])", " ", title)
-    return [text for text in (title, own.description[:_DESCRIPTION] if own else "") if _WORD.search(text)]
+    above = [_words(taxonomy.titles[node]) for node in taxonomy.path(taxonomy.node(name))[-2::-1]] if taxonomy else []
+    title, above = _words(title), list(filter(_WORD.search, above))
+    path = ", ".join(dict.fromkeys([*title.split(", "), *above])) if _WORD.search(title) else ""
+    texts = dict.fromkeys([title, (own and own.description[:_DESCRIPTION]) or path[:_DESCRIPTION]])
+    return [text for text in texts if _WORD.search(text)]
+
+
+def _words(title: str) -> str:
+    return "" if URI.fullmatch(title) else re.sub(r"_|(?<=[a-z])(?=[A-Z][a-z])", " ", title)

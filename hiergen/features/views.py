@@ -9,7 +9,7 @@ from typing import Any, Protocol, Self, runtime_checkable
 import numpy as np
 from scipy import sparse
 
-from hiergen.arrays import Matrix, row_numbers
+from hiergen.arrays import Array, Matrix, row_numbers
 from hiergen.data import columns, numbers
 from hiergen.data.columns import Role, having
 from hiergen.data.dataset import Dataset
@@ -33,6 +33,7 @@ RECIPES = {
 }
 
 _DENSE = 0.2  # the share of values that are not zero, above which features are measurements, not counts
+_FOREIGN = 0.1
 _SHORTEST_VECTOR = 16
 _BESIDE_TEXT = 0.5  # the length of a row's numbers, and of its categories, where its text has length 1
 
@@ -126,6 +127,15 @@ class View:
             f"{self.columns:,} features: {RECIPES[self.recipe]}{''.join(encoders)}",
             *columns.describe_roles(self.roles),
         ]
+
+    def is_foreign(self, dataset: Dataset) -> Array:
+        """For each row, whether the view reads words, and the row has next to none that a training row had."""
+        sources = [own for block in self.blocks if isinstance(own := block.source, Terms) and own.kind == "words"]
+        known = total = np.zeros(len(dataset))
+        for source in sources:
+            known = known + source(dataset).sum(axis=1)
+            total = total + dataset.term_counts(source.column, source.kind, source.symbols).sum(axis=1)
+        return (known <= _FOREIGN * total) & bool(sources)
 
     def refitted(self, dataset: Dataset) -> Self:
         """By the same recipe and with the same encoder, but with the words and scales of these rows."""

@@ -24,7 +24,7 @@ class Assurance:
 
     confidences: Array
     is_right: Array
-    least_familiarity: float | None = None  # see Blend.familiarity
+    least_familiarity: float = -inf  # see Blend.familiarity
 
     @classmethod
     def of(cls, confidences: Array, is_right: Array, groups: Array, familiarity: Array | None = None) -> Self:
@@ -32,7 +32,7 @@ class Assurance:
         rows = np.unique(groups, return_index=True)[1]
         rows = np.random.default_rng(0).permutation(rows)[:_MOST_ROWS]
         rows = rows[np.argsort(-confidences[rows], kind="stable")]
-        least = None if familiarity is None else float(np.quantile(familiarity, _UNFAMILIAR))
+        least = -inf if familiarity is None else float(np.quantile(familiarity, _UNFAMILIAR))
         return cls(confidences[rows].astype(np.float32), is_right[rows], least)
 
     def check_stored(self) -> None:

@@ -107,6 +107,9 @@ class Model:
         """Of the columns of a table."""
         return next(iter(self.views.values())).roles
 
+    def is_foreign(self, rows: Dataset) -> Array:
+        return next(iter(self.views.values())).is_foreign(rows)
+
     def describe(self) -> list[str]:
         """A line for each view, and then the roles of the columns."""
         described = [view.describe() for view in self.views.values()]

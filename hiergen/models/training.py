@@ -1,6 +1,6 @@
 """Training calibrated trees. A binary problem that several trees share is solved once."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
@@ -16,7 +16,6 @@ from hiergen.models.blend import Blend, Member, Recipe
 from hiergen.models.decoding import CalibratedTree
 from hiergen.models.examples import Examples
 from hiergen.models.learners import Learner, Trained
-from hiergen.models.machines import Machines
 from hiergen.models.membership import Membership
 from hiergen.parallel import in_chunks, parallel_map
 from hiergen.solvers.softmax import log_softmax
@@ -34,12 +33,11 @@ class _Node(NamedTuple):
 class _LeftOut(NamedTuple):
     """A machine has not seen the rows of other nodes, and has a cross-validated score for each of its own."""
 
-    machines: Machines
-    x: Matrix
+    machines: Callable[[Array], Array]
     scores: Matrix  # rows by machines
 
     def __call__(self, rows: Array) -> Array:
-        scores, own = self.machines(self.x[rows]), self.scores[rows]
+        scores, own = self.machines(rows), self.scores[rows]
         scores[row_numbers(own), own.indices] = own.data
         return scores
 
@@ -81,9 +79,10 @@ class TreeTrainer:
         places = np.concatenate(rows).astype(np.int32), np.cumsum([0, *map(len, rows)])
 
         def machines(member: Member) -> _LeftOut:
-            scores = np.concatenate([self._fits[member.view][column].scores for column in used])
-            table = sparse.csc_array((scores, *places), (len(self._labels), len(used))).tocsr()
-            return _LeftOut(member.machines, of_view(self.examples.x, member.view), table)
+            trained, scores = zip(*(self._fits[member.view][column] for column in used), strict=True)
+            table = sparse.csc_array((np.concatenate(scores), *places), (len(self._labels), len(used))).tocsr()
+            x, shortcut = of_view(self.examples.x, member.view), self._trainers[member.view].shortcut(trained)
+            return _LeftOut(shortcut or (lambda rows: member.machines(x[rows])), table)
 
         return replace(blend, members=[replace(own, machines=machines(own)) for own in blend.members])  # type: ignore[arg-type]
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from hiergen.arrays import Array, Matrix
+from hiergen.arrays import Array, Features, Matrix
 from hiergen.data import Dataset
 from hiergen.errors import InputError
 from hiergen.models.blend import Blend
@@ -78,22 +78,25 @@ class Predictor:
     def _answers(self, rows: Dataset) -> Columns:
         x, classifier = self.model.features(replace(rows, jobs=self.threads)), self.model.classifier
         if isinstance(classifier, MultilabelClassifier):
-            return self._multilabel(classifier, x)
+            return self._multilabel(classifier, rows, x)
         if not (self.top or self.explain or self.min_confidence or self.precision):
             return {"label": [classifier.classes[leaf] for leaf in classifier.predict(x, self.threads)]}
         probabilities = classifier.probabilities(x, self.threads)
         columns = {"label": [classifier.classes[leaf] for leaf in probabilities.argmax(axis=1)]}
         if self.precision and isinstance(classifier, Blend):
-            columns |= self._review(probabilities.max(axis=1), classifier.familiarity(x, self.threads))
+            columns |= self._review(probabilities.max(axis=1) * ~self._is_unfamiliar(classifier, rows, x))
             columns["safe_category"] = self._safe_categories(probabilities, columns)
         return columns | self._ranking(probabilities, classifier.classes) | self._explanation(probabilities)
 
-    def _review(self, confidences: Array, familiarity: Array | None = None) -> Columns:
-        """A row that is unlike the training rows has no confidence, however the classes compare."""
+    def _is_unfamiliar(self, blend: Blend, rows: Dataset, x: Features) -> Array:
+        """Such a row has no confidence, however the classes compare."""
+        assert blend.assurance
+        is_unclaimed = blend.familiarity(x, self.threads) < blend.assurance.least_familiarity
+        return is_unclaimed | self.model.is_foreign(rows)
+
+    def _review(self, confidences: Array) -> Columns:
         assurance = self.model.assurance
         assert assurance and self.precision
-        if familiarity is not None:
-            confidences = confidences * (familiarity >= assurance.least_familiarity)
         is_safe = confidences.astype(np.float32) >= max(assurance.threshold(self.precision), 1e-30)
         return {"review": (~is_safe).tolist(), "confidence": [float(f"{own:.6g}") for own in confidences.tolist()]}
 
@@ -105,12 +108,12 @@ class Predictor:
             for steps, label, review, confidence in rows
         ]
 
-    def _multilabel(self, classifier: MultilabelClassifier, x: Matrix) -> Columns:
+    def _multilabel(self, classifier: MultilabelClassifier, rows: Dataset, x: Matrix) -> Columns:
         if self.explain:
             raise InputError("a multilabel model has no single path; --top shows each node's probability")
         columns = {"label": ["@".join(names) for names in classifier.predict(x, self.threads, self.min_confidence)]}
         if self.precision:
-            columns |= self._review(classifier.confidences(x, self.threads))
+            columns |= self._review(classifier.confidences(x, self.threads) * ~self.model.is_foreign(rows))
             columns["safe_labels"] = list(map("@".join, classifier.predict(x, self.threads, self.precision)))
         if self.top:
             columns |= self._ranking(classifier.probabilities(x, self.threads), classifier.taxonomy.names)

@@ -120,6 +120,9 @@ def suggest(
         return [Gain(mean, _Z * variance**0.5) for mean, variance in map(evaluator.gain, before, after)]
 
     measured = parallel_map(lambda edit: Move(edit.node, edit.host, *measure([edit])), edits, threads)
-    moves = [move for move in measured if move.fitness.mean > 0][:SUGGESTIONS]
+    fittest = {
+        move.leaf: move for move in sorted(measured, key=lambda move: move.fitness.mean) if move.fitness.mean > 0
+    }
+    moves = [*fittest.values()][-SUGGESTIONS:]
     _, together = measure([Edit("move", move.leaf, move.host) for move in moves])
     return tuple(sorted(moves, key=lambda move: -move.fitness.mean)), together

@@ -15,7 +15,8 @@ _FEWEST = 5  # rows in each class of a pair
 _CONFUSED = 0.25  # the share of a pair's rows that get the other class
 _TOLD_APART, _Z = 0.8, 2.0  # an AUC that must be ruled out, and by how many standard errors
 _FEWEST_IN_HALF, _SMALLEST_HALF, _MOST_ROWS = 8, 0.25, 300
-_NEARER = 3  # other classes that each half must be more like than it is like the other half
+_NEARER = 7  # other classes, or a third of them, that each half must be as like as it is like the other half
+_AS_LIKE = 0.05  # a difference of cosines too small to count
 _EXAMPLES = 3
 
 
@@ -55,7 +56,7 @@ def merges(answers: OutOfFold) -> list[Merge]:
 
 
 def divisions(examples: Examples) -> list[Division]:
-    """Classes whose rows fall into two halves, each more like several other classes than like the other half."""
+    """Classes whose rows fall into two halves, each no more like the other than it is like several other classes."""
     firsts = np.sort(np.unique(examples.groups, return_index=True)[1])
     firsts = firsts[~examples.is_name[firsts]]
     labels, means = examples.labels[firsts], class_means(examples.x, examples.labels)
@@ -73,7 +74,7 @@ def divisions(examples: Examples) -> list[Division]:
         own /= np.maximum(np.linalg.norm(own, axis=1, keepdims=True), 1e-12)
         cosines = (means @ own.T - own @ centre).T / lengths
         cosines[:, leaf] = -1
-        if (cosines > own[0] @ own[1]).sum(axis=1).min() >= _NEARER:
+        if (cosines + _AS_LIKE > own[0] @ own[1]).sum(axis=1).min() >= min(_NEARER, max(len(lengths) // 3, 2)):
             order = rows[np.argsort(sides, kind="stable")].tolist()
             typical = tuple(order[:_EXAMPLES]), tuple(order[::-1][:_EXAMPLES])
             found.append(Division(leaf, tuple(sizes.tolist()), typical, tuple(cosines.argmax(axis=1).tolist())))

@@ -7,7 +7,7 @@ from hiergen.arrays import Array, Matrix, dense
 from hiergen.models.examples import Examples
 from hiergen.search.evolution.clustering import centred_cosines, class_means
 
-_NAMES = 0.4  # the weight of names alone, beside that of all rows
+_NAMES = 0.4  # the weight of titles alone, beside that of all rows
 _FOR_TREES = "trees"  # a view whose numbers are on no common scale
 
 
@@ -15,10 +15,12 @@ def class_cosines(examples: Examples, classes: Array | None = None) -> Array:
     """The mean over all views, for all classes or for some."""
     views = examples.x if isinstance(examples.x, dict) else {"": examples.x}
     count, names = examples.labels.max() + 1, np.flatnonzero(examples.is_name)
+    titles = names[np.unique(examples.labels[names], return_index=True)[1]]  # a path would vouch for its own category
+    own = np.append(np.flatnonzero(~examples.is_name), titles)
     total: Array = np.zeros((), np.float32)
     weights = 0.0
     for x in (x for view, x in views.items() if view != _FOR_TREES):
-        for rows, weight in ((slice(None), 1.0), (names, _NAMES))[: 1 + bool(len(names))]:
+        for rows, weight in ((own, 1.0), (titles, _NAMES))[: 1 + bool(len(names))]:
             means = class_means(x[rows], examples.labels[rows], count)
             means = directions(means if classes is None else means[classes])
             total, weights = total + weight * centred_cosines(dense(means @ means.T)), weights + weight

@@ -8,7 +8,7 @@ doubt, and in a disordered one it does not.
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import expit, softmax
+from scipy.special import softmax
 
 from hiergen.arrays import Array
 from hiergen.models.examples import Examples
@@ -20,9 +20,13 @@ from hiergen.tree.hierarchy import Hierarchy
 LIKELY = 0.5
 
 _POSSIBLE = 0.1
+_RIVAL = 0.3  # of the likeliest home's probability, from which another is tried too
 _MOST_CLASSES = 3_000  # the largest ones take part; the time grows as their cube
 _RIDGE, _INTERCEPT = 0.4, 0.1
-_ROUNDS = 3  # each learns from the categories that the last one believed
+# Each round learns from the categories that the last one believed. Misfiled classes blur their hosts and so hide each
+# other, which is why the first rounds assume that there are some.
+_LEAST_MISFILED = (0.1, 0.1, 0.001, 0.001)
+_DECISIVE = 4  # a prior for sharp predictions: among few classes, vague ones would explain any misfiling as well
 _SMALLEST = 3  # classes of a top category; fewer cannot vouch for each other
 
 
@@ -34,7 +38,7 @@ class Misfit:
 
 
 def misfits(tree: Hierarchy, examples: Examples) -> list[Misfit]:
-    """The likeliest first."""
+    """The likeliest first. A class is listed once for each home that it may have."""
     tops = np.array([tree.path(leaf)[1] for leaf in range(len(tree.classes))])
     leaves = np.sort(np.argsort(-np.bincount(examples.labels), kind="stable")[:_MOST_CLASSES])
     leaves = leaves[np.bincount(tops[leaves])[tops[leaves]] >= _SMALLEST]
@@ -47,10 +51,10 @@ def misfits(tree: Hierarchy, examples: Examples) -> list[Misfit]:
     beliefs[np.arange(len(filed)), filed] = 0
     parents, found = np.take(tree.parents, leaves), []
     for place in np.argsort(-doubts, kind="stable")[: np.count_nonzero(doubts > _POSSIBLE)]:
-        kin = np.flatnonzero((filed == beliefs[place].argmax()) & (doubts < LIKELY))
-        if len(kin):
-            host = parents[kin[cosines[place, kin].argmax()]]
-            found.append(Misfit(Edit("move", int(leaves[place]), int(host)), round(float(doubts[place]), 4)))
+        for category in np.flatnonzero(beliefs[place] >= _RIVAL * beliefs[place].max()):
+            if len(kin := np.flatnonzero((filed == category) & (doubts < LIKELY))):
+                host = parents[kin[cosines[place, kin].argmax()]]
+                found.append(Misfit(Edit("move", int(leaves[place]), int(host)), round(float(doubts[place]), 4)))
     return found
 
 
@@ -62,17 +66,16 @@ def _beliefs(cosines: Array, filed: Array) -> Array:
     leave_one_out = np.eye(len(filed)) - precision / precision.diagonal()[:, None]
     beliefs = is_filed = np.eye(filed.max() + 1)[filed]
 
-    def joint(parameters: Array, scores: Array, shares: Array) -> Array:
+    def joint(parameters: Array, scores: Array) -> Array:
         """The probability of each true category together with the filed one."""
-        sharpness, misfiled, size_weight = parameters[0], expit(parameters[1]), parameters[2]
-        chances = np.where(is_filed, 1 - misfiled, misfiled / (len(shares) - 1))
-        return softmax(sharpness * scores + size_weight * np.log(shares), axis=1) * chances
+        sharpness, misfiled = parameters
+        return softmax(sharpness * scores, axis=1) * np.where(is_filed, 1 - misfiled, misfiled / filed.max())
 
-    def loss(*arguments: Array) -> float:
-        return float(-np.log(joint(*arguments).sum(axis=1)).sum())
+    def loss(parameters: Array, scores: Array) -> float:
+        return float(-np.log(joint(parameters, scores).sum(axis=1)).sum() - _DECISIVE * np.log(parameters[0]))
 
-    for _ in range(_ROUNDS):
-        evidence = leave_one_out @ beliefs, beliefs.mean(axis=0)
-        beliefs = joint(minimize(loss, [8, -3, 0], evidence, bounds=[(0, 50), (-7, -1), (-1, 1)]).x, *evidence)
+    for least in _LEAST_MISFILED:
+        scores = leave_one_out @ beliefs
+        beliefs = joint(minimize(loss, [15, 0.1], (scores,), bounds=[(0.1, 50), (least, 0.3)]).x, scores)
         beliefs /= beliefs.sum(axis=1, keepdims=True)
     return beliefs

@@ -52,15 +52,20 @@ def seed(problem: Problem, threads: int) -> Problem:
 def choose_learner(study: Study, threads: int) -> Problem:
     """A problem that can evaluate trees, but has no seeds yet."""
     study.check()
-    rng = np.random.default_rng(study.settings.seed)
-    held_out, singletons = study.hold_out(rng)
-    seen = np.delete(np.arange(len(study.train)), held_out)
-    sample = strategy_of(study.settings).search_rows(study, seen, rng)
+    held_out, singletons, seen, sample = draw_rows(study)
     members, view, name_weight = tune(study, seen, threads)
     study = replace(study, train=study.train.with_name_weight(name_weight)).only(*members)
     return Problem(
         study, view, members[view], held_out, singletons, sample, [], sparse.csr_array((1, 1)), None, members
     )
+
+
+def draw_rows(study: Study) -> tuple[Array, int, Array, Array]:
+    """The held-out rows, the singletons, the other rows, and the search's sample of those; see Problem."""
+    rng = np.random.default_rng(study.settings.seed)
+    held_out, singletons = study.hold_out(rng)
+    seen = np.delete(np.arange(len(study.train)), held_out)
+    return held_out, singletons, seen, strategy_of(study.settings).search_rows(study, seen, rng)
 
 
 def evaluator_of(problem: Problem, threads: int) -> Evaluator:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from hiergen.arrays import Array, Matrix, dense
+from hiergen.arrays import Array, Matrix, blocks, dense
 from hiergen.parallel import parallel_map
 from hiergen.solvers.native import jit
 from hiergen.storage.checks import require
@@ -14,7 +14,8 @@ from hiergen.storage.schema import stored
 
 KINDS = ("linear", "polynomial", "rbf", "sigmoid", "precomputed")  # in the order of LibSVM's -t
 
-_BLOCK = 256
+_BLOCK, _TILE = 256, 512
+_COMMON = 0.1  # the share of rows with a feature, from which dense multiplication is the faster
 _MOST_LISTED = 2**24
 
 
@@ -80,6 +81,32 @@ class Basis:
         if self.kernel.kind == "rbf":  # exactly 1, as in LibSVM: rounding here would break tied votes
             np.fill_diagonal(gram, 1)
         return gram
+
+
+def quick_gram(kernel: Kernel, x: Matrix, threads: int) -> Array:
+    """`Basis.gram` in single precision, without LibSVM's order of rounding, and so faster.
+
+    Each pair of tiles is computed once. A few common features make most products of sparse rows, so they go densely.
+    """
+    count, squares = x.shape[0], squared_norms(x)
+    common, rare = x, None
+    if sparse.issparse(x):
+        is_common = np.bincount(x.indices, minlength=x.shape[1]) > max(_COMMON * count, _BLOCK)
+        common, rare = x[:, is_common].toarray(), x[:, ~is_common]
+    gram, tiles = np.empty((count, count), np.float32), blocks(count, _TILE)
+
+    def fill(place: int) -> None:
+        columns, across = tiles[place], None if rare is None else rare[tiles[place]].T.tocsr()
+        for rows in tiles[place:]:
+            products = common[rows] @ common[columns].T
+            products += 0 if rare is None else product(rare[rows], across)
+            gram[rows, columns] = values = kernel.of_products(products, squares[rows], squares[columns])
+            gram[columns, rows] = values.T
+
+    parallel_map(fill, range(len(tiles)), threads)
+    if kernel.kind == "rbf":
+        np.fill_diagonal(gram, 1)
+    return gram
 
 
 class KernelRows(NamedTuple):

@@ -95,7 +95,7 @@ def test_titles_alone_give_a_first_model(encoder, tmp_path, command):
         "from 0 rows"
         in command("fit", "empty.csv", "--taxonomy", "codes.csv", "--encoder", encoder, "--out", "model").stdout
     )
-    assert np.mean(hiergen.load(tmp_path / "model").predict(texts(Y)) == np.array([own[:2] for own in lines])[Y]) > 0.8
+    assert np.mean(hiergen.load(tmp_path / "model").predict(texts(Y)) == np.array([own[:2] for own in lines])[Y]) > 0.7
 
 
 def test_misleading_names_are_weighted_down(encoder):

@@ -1,14 +1,18 @@
 import csv
 
 import numpy as np
-import pytest
 from scipy import sparse
 
 from hiergen.models.examples import UNSEEN, Examples
+from hiergen.report.changes import marks
 from hiergen.report.naming import name_nodes
-from hiergen.search.audit import misfits, tally
+from hiergen.run.coordinator import evolve
+from hiergen.search.audit import tally
+from hiergen.search.boundaries import divisions
 from hiergen.tree.hierarchy import Hierarchy
 from hiergen.tree.taxonomy import Taxonomy
+from tests.planted import documents
+from tests.search.test_searches import study
 
 
 def test_errors_are_charged_to_the_node_where_paths_part():
@@ -19,18 +23,34 @@ def test_errors_are_charged_to_the_node_where_paths_part():
     assert counts.lost.tolist() == [0, 0, 0, 1, 2]
 
 
-@pytest.mark.parametrize("seed", range(5))
-def test_misplaced_classes_are_sent_home_first(seed):
-    random = np.random.default_rng(seed)
-    homes, labels = np.repeat(np.arange(5), 6), np.repeat(np.arange(30), 10)
-    centres = random.normal(size=(5, 60))[homes] + random.normal(size=(30, 60))
-    moved, filed = random.choice(30, 3, replace=False), homes.copy()
-    filed[moved] = (homes[moved] + 1) % 5
-    tree = Hierarchy.from_parents([*(filed + 30).tolist(), *[-1] * 5], list(map(str, range(30))))
-    edits = list(misfits(tree, Examples(centres[labels] + random.normal(size=(300, 60)), labels)))
-    assert {edit.node for edit in edits} == set(moved)
-    for edit in edits:
-        assert np.median(homes[tree.children[edit.host]]) == homes[edit.node]
+def test_a_class_with_two_names_is_to_be_merged():
+    x, y = documents(12, 1000, words=1500, length=20, telling=0.35)
+    halved = np.where((y == 3) & (np.arange(len(y)) % 2 == 0), 12, y)
+    for labels, pairs in ((y, []), (halved, [(3, 12)])):
+        found = evolve(study((x, labels), generations=0, start=("flat",)))[0].findings.merges
+        assert [(merge.first, merge.second) for merge in found] == pairs
+
+
+def test_a_class_of_two_populations_is_to_be_split():
+    x, y = documents(24, 1200, words=1500, length=30, telling=0.35)
+    assert divisions(Examples(x, y)) == []
+    (found,) = divisions(Examples(x, np.where(y == 23, 0, y)))
+    assert found.leaf == 0
+    assert {tuple(y[list(half)]) for half in found.rows} == {(0, 0, 0), (23, 23, 23)}
+
+
+def test_the_changes_are_listed_with_their_gains(files):
+    with (files.run / "changes.csv").open(encoding="utf-8-sig") as file:
+        (change,) = csv.DictReader(file)
+    assert [change[key] for key in ("change", "category", "from", "to")] == ["move", "locked", "billing", "account"]
+    assert float(change["fitness_gain"]) > 0
+
+
+def test_differences_are_marked_once():
+    before, after = Hierarchy.parse("(a b c) (d e) (f g)"), Hierarchy.parse("(a b) (c d e) f g")
+    names = [*"abcdefg", "X", "Y", "Z", "root"]
+    found = marks(before, names, after, [*"abcdefg", "X", "Y", "root"], "gone", "to")
+    assert {name: mark for name, mark in zip(names, found, strict=True) if mark} == {"c": "to Y", "Z": "gone"}
 
 
 def test_the_audit_of_a_run_measures_a_clear_gain(files):
@@ -48,13 +68,13 @@ def test_groups_are_named_by_category_and_by_words():
     counts = [[1, 1, 0], [1, 1, 0], [1, 0, 1], [1, 0, 0], [1, 0, 0], [1, 0, 1]]
     train = Examples(sparse.csr_array(counts * 5, dtype=float), np.arange(30) % 6)
     assert name_nodes(tree, taxonomy, train, ["the", "sweet", "green"])[6:] == (
-        "fruit: sweet",
+        "fruit",
         "green",
         "tools",
         "all classes",
     )
     for few in (train.take(np.arange(24)), Examples(train.x, train.labels, train.labels)):
-        assert name_nodes(tree, taxonomy, few, ["the", "sweet", "green"])[6:8] == ("fruit: a, b", "c, f")
+        assert name_nodes(tree, taxonomy, few, ["the", "sweet", "green"])[6:8] == ("fruit", "c, f")
     assert name_nodes(tree, None)[6:9] == ("a, b", "c, f", "d, e")
 
 
@@ -62,3 +82,8 @@ def test_names_are_distinct():
     tree = Hierarchy.parse("A (A/B A/C)")
     taxonomy = Taxonomy(("A", "x", "A/B", "A/C"), (-1, -1, 1, 1), ("A", "A", "B", "C"))
     assert name_nodes(tree, taxonomy)[:4] == ("A", "A/B", "A/C", "A (2)")
+
+
+def test_new_groups_are_named_by_what_their_titles_share():
+    tree = Hierarchy.parse("(top_up_failed top_up_limit) (card_lost cards_and_pins new_card pin_blocked pin_lost) age")
+    assert name_nodes(tree, None)[-3:-1] == ("card and pin", "top up")

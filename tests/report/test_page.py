@@ -48,13 +48,21 @@ def shown(page, tree):
     return page.locator(f"#{tree} tbody tr:visible td:first-child").all_inner_texts()
 
 
-def test_the_verdict_comes_first(visit, files):
+def test_a_phones_first_screen_says_how_good_the_model_is_and_what_to_change(visit, files):
     page, summary = visit(files.run), json.loads((files.run / "summary.json").read_text())
-    assert page.inner_text("h1") == verdict.verdict(summary)
-    assert f"{summary['test']['accuracy']['model']:.1%}" in page.locator("table").first.inner_text()
-    assert f"{summary['valid']['accuracy']['given']:.1%}" in page.locator("#given tbody tr").first.inner_text()
-    assert page.locator("#moves td").first.inner_text() == "locked"
-    assert page.locator("#progress polyline").count() == 3
+    page.set_viewport_size({"width": 375, "height": 667})
+    assert f"right {summary['test']['accuracy']['model']:.0%} of the time" in page.inner_text("h1")
+    assert page.inner_text("#verdict") == verdict.verdict(summary)
+    assert "make 1 change" in page.inner_text("#advice")
+    assert page.inner_text("#top-changes").startswith("Move “locked” from “billing” to “account”")
+    assert page.evaluate("document.querySelector('header').getBoundingClientRect().bottom") < 667
+    assert page.evaluate("document.documentElement.scrollWidth") <= 375
+
+
+def test_both_trees_show_the_change(visit, files):
+    page = visit(files.run)
+    assert page.locator("#trees mark:visible").all_inner_texts() == ["moves to account", "moved from billing"]
+    assert page.locator("#given tbody tr").first.inner_text().split()[-1] == "240"
 
 
 def test_names_stay_text(visit, files):
@@ -93,11 +101,13 @@ def test_jobs_link_to_the_files_that_they_left(visit, files, tmp_path):
     run = shutil.copytree(files.run, tmp_path / "run")
     (run / "jobs/generation-0001").mkdir(parents=True)
     stage, job = Stage(run / "jobs/generation-0001"), Job(0, 1, memory_mb=500, submission=1, session=1)
+    job.fault = "its result was damaged"
     stage.sizes, stage.jobs = [7], {job.name: job}
     stage.save()
     stage.file(job, "err").write_text("trouble")
     write_report(run)
-    (link,) = visit(run).locator("#jobs a").all()
+    (link,) = (page := visit(run)).locator("#jobs a").all()
+    assert "failed or were held: 1" in page.inner_text("header") and job.fault in page.inner_text("#jobs")
     assert (run / link.get_attribute("href")).read_text() == "trouble"
 
 

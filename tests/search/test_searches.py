@@ -82,7 +82,9 @@ def test_the_papers_search_improves_and_stops_when_the_top_five_stand_still():
     assert all(record["parent_ranks"] for record in records[1:-1])
 
 
-@pytest.mark.parametrize("settings", [PAPER, {}, {"search": "haa"}, {"search": "genetic", "generations": 2}])
+@pytest.mark.parametrize(
+    "settings", [PAPER, {"search": "guided"}, {"search": "haa"}, {"search": "genetic", "generations": 2}]
+)
 def test_no_tree_is_evaluated_twice_and_threads_change_nothing(settings):
     own = study(documents(rows=300), SCRAMBLED, **settings)
     trials, _ = asked(own)
@@ -90,6 +92,11 @@ def test_no_tree_is_evaluated_twice_and_threads_change_nothing(settings):
     (one, history), (two, again) = evolve(own, jobs=1), evolve(own, jobs=2)
     assert (one.tree, one.summary) == (two.tree, two.summary)
     assert [record | {"seconds": 0} for record in history] == [record | {"seconds": 0} for record in again]
+
+
+def test_threads_do_not_change_a_revision():
+    one, two = (evolve(study(documents(rows=300), SCRAMBLED), jobs=jobs)[0] for jobs in (1, 2))
+    assert archive.fingerprint(one) == archive.fingerprint(two)
 
 
 def test_pruning_does_not_change_the_search():

@@ -6,7 +6,7 @@ of 1, and the others at 0.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -32,6 +32,10 @@ class Trainer(ABC):
 
     @abstractmethod
     def pack(self, trained: Sequence[Any]) -> Machines: ...
+
+    def shortcut(self, trained: Sequence[Any]) -> Callable[[Array], Array] | None:
+        """Their scores for training rows, by number, if what the trainer keeps gives those faster than `pack` does."""
+        return None
 
 
 class Learner(ABC):

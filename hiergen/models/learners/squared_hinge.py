@@ -1,6 +1,6 @@
 """The default node learner: an SVM with the squared hinge loss, which cross-validates without being refitted."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from math import ceil
@@ -19,7 +19,7 @@ from hiergen.parallel import parallel_map
 from hiergen.solvers import hinge, primal
 from hiergen.solvers.binary import Machine
 from hiergen.solvers.groups import Groups
-from hiergen.solvers.kernels import Basis, Kernel, squared_norms
+from hiergen.solvers.kernels import Kernel, quick_gram, squared_norms
 from hiergen.storage.schema import stored
 
 GRAM_ROWS = 20_000  # the largest kernel matrix that is built: 1.6 GB
@@ -72,13 +72,19 @@ class _KernelTrainer(Trainer):
     def pack(self, trained: Sequence[Machine]) -> Machines:
         return machines.over_rows(trained, self._kernel, self._x)
 
+    def shortcut(self, trained: Sequence[Machine]) -> Callable[[Array], Array] | None:
+        if (whole := self._whole) is None or self._kernel.kind == "linear":
+            return None
+        coefficients, rho = machines.stack(trained, len(whole), exact=False)
+        return lambda rows: np.ascontiguousarray((coefficients @ whole[rows].T).T) - rho
+
     def _gram(self, rows: Array, threads: int) -> Array:
         if self._whole is None:
             return self._new_gram(self._x[rows], threads)
         return self._whole if len(rows) == len(self._whole) else hinge.submatrix(self._whole, rows)
 
     def _new_gram(self, x: Matrix, threads: int) -> Array:
-        return Basis(self._kernel, x).gram(threads, out=np.empty(x.shape[:1] * 2, np.float32))
+        return quick_gram(self._kernel, x, threads)
 
 
 class _PrimalTrainer(Trainer):

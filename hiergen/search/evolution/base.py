@@ -55,7 +55,7 @@ class Evolution(ABC):
     seen: Array = field(default_factory=lambda: np.empty(0, np.uint64))
 
     def ask(self) -> Round | None:
-        """The trees of the next generation, none of which was ever asked for before. Changes nothing."""
+        """The trees of the next generation, all distinct. Changes nothing."""
         last = self.settings.generations
         if self.is_settled or (last is not None and self.generation > last):
             return None
@@ -71,13 +71,14 @@ class Evolution(ABC):
         """Select the survivors, and return a record of the generation."""
         results, parents = list(zip(round.trials, scores, strict=True)), self.population
         details = self._select(results)
-        self.seen = np.concatenate([self.seen, np.array([_mark(t.tree) for t in round.trials], np.uint64)])
+        new = np.setdiff1d(np.array([_mark(trial.tree) for trial in round.trials], np.uint64), self.seen)
+        self.seen = np.concatenate([self.seen, new])
         self.generation += 1
         self.seeds = []
         best = self.population[0]
         return {
             "generation": round.generation,
-            "evaluated": len(results),
+            "evaluated": len(new),
             "best_fitness": best.fitness,
             "best_accuracy": best.accuracy,
             "depth": best.tree.depth,

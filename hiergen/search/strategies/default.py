@@ -70,7 +70,7 @@ class DefaultStrategy(Strategy):
         return str(learner)
 
 
-class _Chosen(NamedTuple):
+class Chosen(NamedTuple):
     winner: Individual
     blend: TreeWeights
     on_valid: dict[str, Array]  # each contestant's predictions
@@ -87,7 +87,7 @@ class Final:
         self._baselines = baselines(problem.study, problem.study.affordable)
 
     def among(self, finalists: list[Individual]) -> FinalModels:
-        winner, blend, on_valid, size_weight, sure, assurance = self._choose(finalists)
+        winner, blend, on_valid, size_weight, sure, assurance = self.choose(finalists)
         study, beam = self._study, self._study.settings.beam
         model = replace(self.trainer.blend([*blend], [*blend.values()], size_weight, beam), sure=sure)
         model, answers = with_record(model, self.trainer, self._threads, np.arange(study.train.real))
@@ -105,10 +105,10 @@ class Final:
             learners, train.joined(valid[learners].of_known_classes()) if valid else train, self._threads
         )
 
-    def _choose(self, finalists: list[Individual]) -> _Chosen:
+    def choose(self, finalists: list[Individual]) -> Chosen:
         seen, valid = self._problem.split(learners := self._problem.learners)
         if not len(valid):
-            return _Chosen(finalists[0], {finalists[0].tree: 1.0}, {})
+            return Chosen(finalists[0], {finalists[0].tree: 1.0}, {})
         front = [own for own in finalists if own.changes is not None]
         leaders = {individual.tree: individual for individual in front or finalists}
         others = [own.tree for own in finalists if self._may_blend] + [*self._baselines.values(), *self._clusterings]
@@ -124,7 +124,7 @@ class Final:
         )
         (winner, weights), on_valid["evolved"], on_valid["model"] = chooser.cross_fit(self._threads)
         blend = {tree: weight for tree, weight in zip(trees, weights[:-1].tolist(), strict=True) if weight}
-        chosen = _Chosen(leaders[trees[winner]], blend, on_valid, float(weights[-1]))
+        chosen = Chosen(leaders[trees[winner]], blend, on_valid, float(weights[-1]))
         is_unlike_training = self._study.valid or self._study.times is not None
         if _COSTLY not in learners and not is_unlike_training:
             return chosen

@@ -1,0 +1,148 @@
+"""A model at work: coding at a promised precision, finding wrong labels, refitting and serving."""
+
+import json
+import re
+import subprocess
+import sys
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from http.client import HTTPConnection
+from pathlib import Path
+
+import numpy as np
+from cleanlab.rank import get_label_quality_scores
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import average_precision_score
+from sklearn.model_selection import KFold, cross_val_predict
+
+from benchmarks.accuracy import RAW_SETS
+from benchmarks.common import THREADS, load, table, timed
+from benchmarks.runs import default_run
+from hiergen.data import Dataset
+from hiergen.features import fit_view
+from hiergen.models.model import Model
+from hiergen.options.settings import Settings
+from hiergen.report.evaluation import evaluate
+from hiergen.report.predictions import Predictor
+from hiergen.run import refitting
+from hiergen.run.coordinator import evolve
+from hiergen.run.inputs import make_inputs
+
+PRECISION = 0.95
+CLIENTS, REQUESTS = 32, 3_000
+
+
+def main() -> None:
+    precision()
+    wrong_labels()
+    refit()
+    server()
+
+
+def precision(sets: Sequence[str] = RAW_SETS) -> None:
+    def row(name: str) -> list[str]:
+        _, _, test = load(name)
+        answers = Predictor(Model.load(default_run(name).folder), THREADS, precision=PRECISION)(test)
+        is_right, is_safe = np.equal(answers["label"], test.single_labels()), np.logical_not(answers["review"])
+        return [name, f"{is_safe.mean():.1%}", f"{is_right[is_safe].mean():.1%}" if is_safe.any() else ""]
+
+    table(["Set", "Test rows that need no review", "Right among those"], map(row, sets))
+    train, _, test = load("naics")
+    view = fit_view(train, "encoder")
+    peer = LogisticRegression(C=100, max_iter=300).fit(view.transform(train), train.single_labels())
+    probabilities = peer.predict_proba(view.transform(test))
+    is_right = (peer.classes_[probabilities.argmax(axis=1)] == test.single_labels())[
+        np.argsort(-probabilities.max(axis=1))
+    ]
+    most = np.flatnonzero(np.cumsum(is_right) >= PRECISION * (1 + np.arange(len(test)))).max() + 1
+    print(f"\nOn naics the encoder peer covers {most / len(test):.1%}, with its threshold chosen on the test rows.")
+
+
+def wrong_labels(sets: Sequence[str] = ("clinc150", "naics")) -> None:
+    """Average precision, with 5% of the labels replaced. cleanlab gets the better of its two scores."""
+
+    def row(name: str, by_sibling: bool) -> list[str]:
+        train, is_wrong = _spoilt(load(name)[0], by_sibling)
+        ours = evolve(make_inputs(Settings(), train).study)[0].findings.answers.doubts()[1]
+        x, y = fit_view(train, "encoder").transform(train), np.unique(train.single_labels(), return_inverse=True)[1]
+        folds, peer = KFold(5, shuffle=True, random_state=0), LogisticRegression(C=10, max_iter=300)
+        probabilities = cross_val_predict(peer, x, y, cv=folds, method="predict_proba", n_jobs=THREADS)
+        qualities = (
+            get_label_quality_scores(y, probabilities, method=own) for own in ("self_confidence", "normalized_margin")
+        )
+        theirs = max(average_precision_score(is_wrong, -own) for own in qualities)
+        return [
+            name,
+            "a sibling" if by_sibling else "any class",
+            f"{average_precision_score(is_wrong, ours):.3f}",
+            f"{theirs:.3f}",
+        ]
+
+    table(["Set", "Replaced by", "review.csv", "cleanlab"], (row(name, own) for name in sets for own in (False, True)))
+
+
+def refit(sets: Sequence[str] = ("banking77-10", "wikivitals")) -> None:
+    """The old model lacks five classes and an eleventh of the other rows. All texts are in the encoder's cache."""
+
+    def row(name: str) -> list[str]:
+        (train, _, test), rng = load(name), np.random.default_rng(0)
+        labels = np.array(train.single_labels())
+        is_old = ~np.isin(labels, rng.choice(np.unique(labels), 5, replace=False)) & (rng.random(len(train)) > 1 / 11)
+        old, (evolved, long) = _evolved(train.take(is_old), new_classes=False), timed(lambda: _evolved(train))
+        (new, _), short = timed(lambda: refitting.refit(old, train.take(slice(None)), THREADS))
+        return [
+            name,
+            f"{short / long:.2f}",
+            *(f"{evaluate(own, test, None, THREADS)['accuracy']:.1%}" for own in (old, new, evolved)),
+        ]
+
+    table(["Set", "Time, as a share of evolve's", "Old model", "Refitted", "Evolved anew"], map(row, sets))
+
+
+def server(name: str = "banking77-10") -> None:
+    """Each client sends one text after another. The memory is the server's, after each third of the requests."""
+    folder, test = default_run(name).folder, load(name)[2].take(slice(REQUESTS))
+    words = [sys.executable, "-m", "hiergen", "serve", folder, "--port", "0"]
+    with subprocess.Popen(words, stderr=subprocess.PIPE, text=True) as process:
+        try:
+            port = int(next(filter(None, (re.search(r"127\.0\.0\.1:(\d+)", line) for line in process.stderr)))[1])
+            alone = [timed(lambda text=text: _ask(port, text))[1] for text in test.texts("text")[:100]]
+            results, memory = [], []
+            with ThreadPoolExecutor(CLIENTS) as clients:
+                for texts in np.array_split(test.texts("text"), 3):
+                    results += clients.map(lambda text: timed(lambda: _ask(port, text)), texts)
+                    memory.append(
+                        int(re.search(r"VmRSS:\s+(\d+)", Path(f"/proc/{process.pid}/status").read_text())[1]) // 1024
+                    )
+        finally:
+            process.terminate()
+    labels, seconds = zip(*results, strict=True)
+    differing = np.count_nonzero(Model.load(folder).predict(test.texts("text")) != labels)
+    latencies = (f"{1000 * own:.0f}" for own in (np.median(alone), *np.quantile(seconds, [0.5, 0.99])))
+    table(
+        ["Differing answers", "One client, ms", "Median, ms", "99th percentile", "MB"],
+        [[differing, *latencies, memory]],
+    )
+
+
+def _ask(port: int, text: str) -> str:
+    connection = HTTPConnection("127.0.0.1", port)
+    connection.request("POST", "/predict", json.dumps([{"text": text}]), {"Content-Type": "application/json"})
+    return json.load(connection.getresponse())["predictions"][0]["label"]
+
+
+def _evolved(train: Dataset, new_classes: bool = True) -> Model:
+    outcome, _ = evolve((inputs := make_inputs(Settings(), train, new_classes=new_classes)).study)
+    return inputs.model(outcome.view, outcome.classifier, outcome.tree)
+
+
+def _spoilt(train: Dataset, by_sibling: bool) -> tuple[Dataset, np.ndarray]:
+    rng, labels = np.random.default_rng(1000), train.single_labels()
+    tree = train.taxonomy.hierarchy(sorted(set(labels)))
+    is_wrong = rng.random(len(labels)) < 0.05
+    for row in np.flatnonzero(is_wrong):
+        leaf = tree.classes.index(labels[row])
+        others = [own for own in tree.leaves(tree.parents[leaf] if by_sibling else tree.root) if own != leaf]
+        labels[row] = tree.classes[rng.choice(others)]
+    return replace(train, labels=[(label,) for label in labels]), is_wrong

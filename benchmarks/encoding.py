@@ -1,0 +1,61 @@
+"""Raw text against the peers that use a sentence encoder. Nothing is in the cache of embeddings."""
+
+import os
+import tempfile
+from collections.abc import Sequence
+from unittest.mock import patch
+
+import numpy as np
+from sentence_transformers import SentenceTransformer
+from sklearn.linear_model import LogisticRegression
+
+from benchmarks.common import load, table, timed
+from benchmarks.runs import default_run
+from hiergen.encoders.hub import ENGLISH
+from hiergen.features import fit_view
+from hiergen.models.model import Model
+
+
+def main() -> None:
+    prediction()
+    setfit()
+
+
+def prediction(sets: Sequence[str] = ("clinc150", "banking77-10")) -> None:
+    """Both have loaded their encoder, and answered a few other texts."""
+
+    def row(name: str) -> list[str]:
+        train, _, test = load(name)
+        encoder, model = SentenceTransformer(ENGLISH, device="cpu"), Model.load(default_run(name).folder)
+        peer = LogisticRegression(C=100, max_iter=300).fit(
+            fit_view(train, "encoder").transform(train), train.single_labels()
+        )
+        results = []
+        with tempfile.TemporaryDirectory() as empty, patch.dict(os.environ, XDG_CACHE_HOME=empty):
+            for predict in (model.predict, lambda texts: peer.predict(encoder.encode(texts))):
+                predict([text[::-1] for text in train.texts("text")[:300]])
+                results.append(timed(lambda predict=predict: predict(test.texts("text"))))
+        cells = (
+            f"{np.mean(labels == test.single_labels()):.1%}, {len(test) / seconds:,.0f}" for labels, seconds in results
+        )
+        return [name, *cells, f"{results[1][1] / results[0][1]:.1f}"]
+
+    table(
+        ["Set", "hiergen: accuracy, texts a second", "sentence-transformers and logistic regression", "Ratio"],
+        map(row, sets),
+    )
+
+
+def setfit(name: str = "banking77-10") -> None:
+    """On the same encoder, with the 20 pairs a row of SetFit's paper."""
+    from datasets import Dataset
+    from setfit import SetFitModel, Trainer, TrainingArguments
+
+    train, _, test = load(name)
+    model, rows = SetFitModel.from_pretrained(ENGLISH), {"text": train.texts("text"), "label": train.single_labels()}
+    with tempfile.TemporaryDirectory() as folder:
+        arguments = TrainingArguments(folder, num_iterations=20, save_strategy="no", report_to="none")
+        _, seconds = timed(Trainer(model, arguments, train_dataset=Dataset.from_dict(rows)).train)
+    accuracy, run = np.mean(np.array(model.predict(test.texts("text"))) == test.single_labels()), default_run(name)
+    lines = [("SetFit", accuracy, seconds), ("hiergen", run.summary["test"]["accuracy"]["model"], run.seconds)]
+    table(["Method", "Accuracy", "Seconds"], ([who, f"{own:.1%}", f"{time:.0f}"] for who, own, time in lines))
