@@ -23,10 +23,8 @@ _POSSIBLE = 0.1
 _RIVAL = 0.3  # of the likeliest home's probability, from which another is tried too
 _MOST_CLASSES = 3_000  # the largest ones take part; the time grows as their cube
 _RIDGE, _INTERCEPT = 0.4, 0.1
-# Each round learns from the categories that the last one believed. Misfiled classes blur their hosts and so hide each
-# other, which is why the first rounds assume that there are some.
-_LEAST_MISFILED = (0.1, 0.1, 0.001, 0.001)
-_DECISIVE = 4  # a prior for sharp predictions: among few classes, vague ones would explain any misfiling as well
+_ROUNDS = 2  # the second learns from the categories that the first believed; more would feed on their own mistakes
+_DECISIVE = 2  # a prior for sharp predictions: among few classes, vague ones would explain any misfiling as well
 _SMALLEST = 3  # classes of a top category; fewer cannot vouch for each other
 
 
@@ -74,8 +72,8 @@ def _beliefs(cosines: Array, filed: Array) -> Array:
     def loss(parameters: Array, scores: Array) -> float:
         return float(-np.log(joint(parameters, scores).sum(axis=1)).sum() - _DECISIVE * np.log(parameters[0]))
 
-    for least in _LEAST_MISFILED:
+    for _ in range(_ROUNDS):
         scores = leave_one_out @ beliefs
-        beliefs = joint(minimize(loss, [15, 0.1], (scores,), bounds=[(0.1, 50), (least, 0.3)]).x, scores)
+        beliefs = joint(minimize(loss, [15, 0.1], (scores,), bounds=[(0.1, 50), (0.001, 0.3)]).x, scores)
         beliefs /= beliefs.sum(axis=1, keepdims=True)
     return beliefs
