@@ -47,18 +47,17 @@ def _graph(weights: dict[str, Array], config: dict[str, Any]) -> bytes:
         constants.extend(
             numpy_helper.from_array(own.astype(np.float32), name) for own, name in pairs if not isinstance(own, str)
         )
-        domain = "" if kind == "MatMul" else "com.microsoft"  # ONNX Runtime's fused operators
+        domain = "com.microsoft" if kind in ("Attention", "BiasGelu") else ""  # ONNX Runtime's fused operators
         nodes.append(helper.make_node(kind, names, [f"node {len(nodes)}"], domain=domain, **attributes))
         return str(nodes[-1].output[0])
 
-    def normalised(name: str, x: str, skipped: str, *bias: Array) -> str:
+    def normalised(name: str, x: str, skipped: str) -> str:
         scale, shift = (weights[f"{name}.LayerNorm.{part}"] for part in ("weight", "bias"))
-        return node("SkipLayerNormalization", x, skipped, scale, shift, *bias, epsilon=config["layer_norm_eps"])
+        return node("LayerNormalization", node("Add", x, skipped), scale, shift, epsilon=config["layer_norm_eps"])
 
     def residual(name: str, x: str, skipped: str) -> str:
-        return normalised(
-            name, node("MatMul", x, weights[f"{name}.dense.weight"].T), skipped, weights[f"{name}.dense.bias"]
-        )
+        product = node("MatMul", x, weights[f"{name}.dense.weight"].T)
+        return normalised(name, node("Add", product, weights[f"{name}.dense.bias"]), skipped)
 
     x = normalised("embeddings", "words", "places")
     for name in (f"encoder.layer.{layer}" for layer in range(config["num_hidden_layers"])):

@@ -17,6 +17,7 @@ Encode = Callable[[Sequence[str], int], Array]  # from texts and a number of thr
 _MOST_TOKENS = 256
 _CHARACTERS_A_TOKEN = 12  # more than any text has, so that the rest of a long one need not be tokenized
 _BATCH_TOKENS = 512
+_SLOWER_FUSED = "SkipLayerNormFusion"  # takes four times as long as its parts
 _PLAIN_MODULES = {"Transformer", "Pooling", "Normalize"}
 
 
@@ -59,7 +60,9 @@ class _Onnx:
         graph, self._inputs = (
             (str(weights), self._exported_inputs) if weights.suffix == ".onnx" else bert.load(weights, config)
         )
-        self._session = onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
+        self._session = onnxruntime.InferenceSession(
+            graph, options, providers=["CPUExecutionProvider"], disabled_optimizers=[_SLOWER_FUSED]
+        )
 
     def __call__(self, texts: Sequence[str], threads: int) -> Array:
         ids = [

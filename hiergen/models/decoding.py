@@ -8,7 +8,7 @@ import numpy as np
 
 from hiergen.arrays import Array, Matrix
 from hiergen.models.calibration import COVARIATES, covariates
-from hiergen.solvers.native import jit
+from hiergen.solvers.native import borrowed, jit, keep_alive
 from hiergen.storage.checks import require, require_indices, require_numbers
 from hiergen.storage.schema import stored
 from hiergen.tree.hierarchy import Hierarchy
@@ -51,7 +51,8 @@ class CalibratedTree:
         Only the `beam` most probable nodes of each level are kept, and all others get minus infinity.
         A beam of 1 is greedy decoding; None is exact.
         """
-        return _descend(logits, self._nodes, beam or len(self.tree.parents))
+        logits = np.ascontiguousarray(logits)
+        return _descend_beam(logits, self._nodes, beam) if beam else _descend(logits, self._nodes)
 
     def best_classes(self, x: Matrix, table: Array, rho: Array) -> Array:
         """The most probable class of each sparse row, scoring as few of the linear machines in `table` as it can.
@@ -118,7 +119,21 @@ def _family(nodes: _Nodes, node: int) -> Array:
 
 
 @jit()
-def _descend(logits: Array, nodes: _Nodes, beam: int) -> Array:
+def _descend(logits: Array, nodes: _Nodes) -> Array:
+    """A parent's number is above its children's."""
+    starts, children = borrowed(nodes.starts), borrowed(nodes.children)
+    reached = np.zeros((len(logits), len(starts) - 1), np.float32)
+    for row in range(len(logits)):
+        own, table = borrowed(reached[row]), borrowed(logits[row])
+        for node in range(len(own) - 1, -1, -1):
+            if starts[node] < starts[node + 1]:
+                _share_out(own[node], children[starts[node] : starts[node + 1]], table, own)
+    keep_alive((logits, nodes))
+    return reached
+
+
+@jit()
+def _descend_beam(logits: Array, nodes: _Nodes, beam: int) -> Array:
     reached = np.full((len(logits), len(nodes.starts) - 1), -np.inf, np.float32)
     queue = np.empty(reached.shape[1], np.int64)
     for row, own in enumerate(reached):
@@ -146,5 +161,6 @@ def _share_out(log_probability: float, family: Array, logits: Array, reached: Ar
             top = max(top, logits[child])
         for child in family:
             total += np.exp(logits[child] - top)
+        log_total = np.log(total)
         for child in family:
-            reached[child] = log_probability + (logits[child] - top - np.log(total))
+            reached[child] = log_probability + (logits[child] - top - log_total)

@@ -6,12 +6,14 @@ The single-label methods keep theirs in single precision, without negligible wei
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain
 from typing import Protocol, runtime_checkable
 
 import numpy as np
 from scipy import sparse
 
 from hiergen.arrays import Array, Matrix, blocks, dense
+from hiergen.parallel import parallel_map
 from hiergen.solvers.binary import Machine
 from hiergen.solvers.kernels import Basis, Kernel, product
 from hiergen.solvers.native import jit
@@ -101,7 +103,9 @@ def over_features(machines: Sequence[Machine], width: int, exact: bool = False) 
     return WeightMatrix(_dense_if_full(weights.T) if exact else weights.T.tocsr(), rho)
 
 
-def over_rows(machines: Sequence[Machine], kernel: Kernel, x: Matrix, exact: bool = False) -> Machines:
+def over_rows(
+    machines: Sequence[Machine], kernel: Kernel, x: Matrix, exact: bool = False, threads: int = 1
+) -> Machines:
     """Pack machines whose support is rows of `x`. Linear ones become weights."""
     coefficients, rho = stack(machines, x.shape[0], exact)
     if kernel.kind != "linear":
@@ -111,10 +115,11 @@ def over_rows(machines: Sequence[Machine], kernel: Kernel, x: Matrix, exact: boo
         )
     if not sparse.issparse(x):
         return WeightMatrix(dense(coefficients @ x).T, rho)
-    weights = (line for part in blocks(len(rho), _BLOCK) for line in product(coefficients[part], x))
-    return over_features(
-        [_nonzero(line, own, exact) for line, own in zip(weights, rho, strict=True)], x.shape[1], exact
-    )
+
+    def as_weights(part: slice) -> list[Machine]:
+        return [_nonzero(line, own, exact) for line, own in zip(product(coefficients[part], x), rho[part], strict=True)]
+
+    return over_features([*chain(*parallel_map(as_weights, blocks(len(rho), _BLOCK), threads))], x.shape[1], exact)
 
 
 def _dense_if_full(weights: Matrix) -> Matrix:

@@ -116,21 +116,21 @@ class TreeTrainer:
 
     def _node(self, membership: Membership, columns: Array, usual_shares: Array | None, node: int) -> _Node:
         tree, (rows, targets) = membership.tree, membership.targets(node)
-        own, row_weights, calibrated = columns[tree.children[node]].tolist(), self._row_weights[rows], []
+        own, row_weights = columns[tree.children[node]].tolist(), self._row_weights[rows]
         self._rows.update(dict.fromkeys(own, rows))
         for view, fits in self._fits.items():
             if missing := [place for place, column in enumerate(own) if column not in fits]:
                 with _naming_the_node(tree, node, len(rows)):
                     trained = self._trainers[view].fit(rows, targets, missing, self._threads)
                 fits.update(zip((own[place] for place in missing), trained, strict=True))
-            scores = np.array([fits[column].scores for column in own])
-            as_they_are = np.eye(calibration.COVARIATES)[0], scores.T
-            calibrated.append(
-                as_they_are
-                if self._learners[view].is_calibrated
-                else calibration.calibrate(scores, targets, row_weights)
-            )
-        weights, logits = zip(*calibrated, strict=True)
+
+        def calibrated(view: str) -> tuple[Array, Array]:
+            scores = np.array([self._fits[view][column].scores for column in own])
+            if self._learners[view].is_calibrated:
+                return np.eye(calibration.COVARIATES)[0], scores.T
+            return calibration.calibrate(scores, targets, row_weights)
+
+        weights, logits = zip(*parallel_map(calibrated, self._learners, self._threads), strict=True)
         shares = (
             calibration.view_shares(logits, targets, row_weights, usual_shares).weights if logits[1:] else np.ones(1)
         )

@@ -15,7 +15,9 @@ from hiergen.solvers.native import jit, keep_alive, potrf, potri, potrs
 
 _TOLERANCE = 0.01  # a shortfall too small to bring a row into the support
 _TINY = 1e-6
-_SWEEPS = 5
+_SLIGHT = 0.003  # and one too small for the first guess, which has cheaper steps
+_FIRST, _FEW = 48, 0.04  # rows of a first working set; and a share of the support, too small for another round
+_ROUNDS, _SWEEPS = 14, 12
 _NEWTON_STEPS = 20
 _RIDGE_RAISES = 40
 _LOWER = np.frombuffer(b"L", np.uint8)  # LAPACK sees the transpose
@@ -34,9 +36,7 @@ def solve(gram: Array, labels: Array, groups: Groups, ridges: Array, positive: i
     for _ in range(_NEWTON_STEPS):
         support = np.flatnonzero(active)
         factor, coefficients = _ridge_regression(gram, support, targets[support], ridges[support])
-        scores = np.zeros_like(targets)
-        for row, coefficient in zip(support, coefficients):  # noqa: B905
-            _add(scores, coefficient, gram[row])
+        scores = _combination(gram, support, coefficients)
         shortfall = signs * (targets - scores)
         active[support] = signs[support] * coefficients > 0
         entering = ~active & (shortfall > _TOLERANCE)
@@ -67,18 +67,65 @@ def submatrix(gram: Array, rows: Array) -> Array:
 
 @jit()
 def _guess_support(gram: Array, targets: Array, signs: Array, ridges: Array) -> Array:
-    """A few sweeps of dual coordinate descent find most of the support, for less than one Newton step."""
-    coefficients, scores = np.zeros_like(targets), np.zeros_like(targets)
+    """Dual coordinate descent on a working set, which the rows that fall furthest short join round by round.
+
+    Reading the kernel matrix takes most of the time, and this reads little but the lines of the support.
+    """
+    coefficients, residuals = np.zeros_like(targets), targets.copy()
+    for _ in range(_ROUNDS):
+        working, size = coefficients != 0, np.count_nonzero(coefficients)
+        if _admit(working, signs * residuals, max(size, _FIRST)) <= _FEW * size:
+            break
+        _descend(gram, np.flatnonzero(working), residuals, signs, ridges, coefficients)
+        support = np.flatnonzero(coefficients)
+        residuals = targets - _combination(gram, support, coefficients[support])
+    return working
+
+
+@jit()
+def _admit(working: Array, shortfall: Array, most: int) -> int:
+    """Mark about the `most` other rows that fall furthest short, and count them."""
+    bar, count = np.float32(_SLIGHT), 0
+    shortfall *= ~working
+    while np.count_nonzero(shortfall > np.float32(1.3) * bar) > most // 2:
+        if np.count_nonzero(shortfall > bar) <= most:
+            break
+        bar *= np.float32(1.3)
+    for row in np.flatnonzero(shortfall > bar)[: 2 * most]:
+        working[row], count = True, count + 1
+    return count
+
+
+@jit(fastmath=True)
+def _descend(gram: Array, rows: Array, residuals: Array, signs: Array, ridges: Array, coefficients: Array) -> None:
+    gram, residuals = submatrix(gram, rows), residuals[rows]
     np.random.seed(0)  # numba has a generator for each thread
-    order = np.random.permutation(len(targets))
     for _ in range(_SWEEPS):
-        for row in order:
-            step = (targets[row] - scores[row] - ridges[row] * coefficients[row]) / (gram[row, row] + ridges[row])
+        largest = 0.0
+        for place in np.random.permutation(len(rows)):
+            row = rows[place]
+            step = (residuals[place] - ridges[row] * coefficients[row]) / (gram[place, place] + ridges[row])
             step = signs[row] * max(signs[row] * step, -signs[row] * coefficients[row])
-            if abs(step) > _TOLERANCE / 10:
+            if step:
                 coefficients[row] += step
-                _add(scores, np.float32(step), gram[row])
-    return (signs * coefficients > 0) | (signs * (targets - scores) > 0)
+                _add(residuals, np.float32(-step), gram[place])
+                largest = max(largest, abs(step) * gram[place, place])
+        if largest < _TOLERANCE:
+            break
+
+
+@jit(fastmath=True)
+def _combination(gram: Array, rows: Array, weights: Array) -> Array:
+    """Of some lines. Four at a time keep the memory busier than one does."""
+    total, fours = np.zeros(gram.shape[1], np.float32), len(rows) // 4 * 4
+    for at in range(0, fours, 4):
+        a, b, c, d = gram[rows[at]], gram[rows[at + 1]], gram[rows[at + 2]], gram[rows[at + 3]]
+        u, v, w, z = weights[at], weights[at + 1], weights[at + 2], weights[at + 3]
+        for place in range(len(total)):
+            total[place] += u * a[place] + v * b[place] + w * c[place] + z * d[place]
+    for at in range(fours, len(rows)):
+        _add(total, weights[at], gram[rows[at]])
+    return total
 
 
 @jit()

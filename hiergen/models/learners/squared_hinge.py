@@ -54,7 +54,7 @@ class _KernelTrainer(Trainer):
     """A node too large to solve whole is split into parts, and their machines are averaged."""
 
     def __init__(self, x: Matrix, groups: Array, ridges: Array, kernel: Kernel, threads: int) -> None:
-        self._x, self._groups, self._ridges, self._kernel = x, groups, ridges, kernel
+        self._x, self._groups, self._ridges, self._kernel, self._threads = x, groups, ridges, kernel, threads
         self._whole = self._new_gram(x, threads) if x.shape[0] <= GRAM_ROWS else None
 
     def fit(self, rows: Array, targets: Array, children: Sequence[int], threads: int) -> list[Trained]:
@@ -70,7 +70,7 @@ class _KernelTrainer(Trainer):
         return list(map(Trained, map(machines.average, zip(*parts, strict=True)), scores))
 
     def pack(self, trained: Sequence[Machine]) -> Machines:
-        return machines.over_rows(trained, self._kernel, self._x)
+        return machines.over_rows(trained, self._kernel, self._x, threads=self._threads)
 
     def shortcut(self, trained: Sequence[Machine]) -> Callable[[Array], Array] | None:
         if (whole := self._whole) is None or self._kernel.kind == "linear":
