@@ -27,6 +27,8 @@ FILES = {  # training rows, test rows, taxonomy
     "clinc150": ("train.csv", "test.csv", "taxonomy.csv"),
     "imclef07a": ("train.arff.gz", "test.arff.gz", None),
     "diatoms": ("train.arff.gz", "test.arff.gz", None),
+    "enron": ("train.arff.gz", "test.arff.gz", None),
+    "rcv1": ("train1.svm.gz", "test1.svm.gz", "taxonomy.csv"),
     "naics": ("train.csv.gz", "test.csv.gz", "taxonomy.csv"),
     **dict.fromkeys(
         ["banking77-10", "employees", "games", "products", "ecoicop", "csldcp"], ("train.csv.gz", "test.csv.gz", None)

@@ -9,17 +9,21 @@ import numpy as np
 from sklearn.linear_model import LogisticRegression
 
 from benchmarks.common import THREADS, data_folder, table
+from benchmarks.runs import default_run
 from hiergen.arrays import Array, Matrix, blocks
 from hiergen.data import Dataset, read_dataset, read_like, read_taxonomy
 from hiergen.data.groups import group_rows
 from hiergen.features import fit_view, recipes
+from hiergen.models.examples import Examples
 from hiergen.models.multilabel import losses
+from hiergen.models.multilabel.classifier import MultilabelClassifier
 from hiergen.models.multilabel.evaluation import multilabel_figures
 from hiergen.models.multilabel.forest import Forest
 from hiergen.models.multilabel.hrls import OnlineRls
+from hiergen.models.multilabel.options import Options
 from hiergen.models.multilabel.streaming import stream
 from hiergen.models.multilabel.synthetic import generate
-from hiergen.models.multilabel.training import Options, train_encoded
+from hiergen.models.multilabel.training import fit
 from hiergen.models.multilabel.tuning import svm_at
 from hiergen.models.sampling import folds
 from hiergen.models.tuning import Point
@@ -41,9 +45,20 @@ class Split(NamedTuple):
 
 def main() -> None:
     loss_tables()
+    evolved()
     curves()
     graph()
     regret()
+
+
+def evolved(names: Sequence[str] = ("rcv1", "enron"), seeds: Sequence[int] = (0, 1, 2)) -> None:
+    def cell(name: str, seed: int) -> str:
+        summary = default_run(name, seed).summary
+        f1 = summary["test"]["hierarchical_f1"]
+        return f"{summary['changes']}: " + ", ".join(f"{f1[who]:.3f}" for who in ("given", "evolved", "flat", "model"))
+
+    header = [f"Seed {seed}, changes: given, evolved, flat, model" for seed in seeds]
+    table(["Set", *header], ([name, *(cell(name, seed) for seed in seeds)] for name in names))
 
 
 def loss_tables(names: Sequence[str] = ("rcv1", "enron", "cellcycle", "synth1", "synth2")) -> None:
@@ -51,11 +66,17 @@ def loss_tables(names: Sequence[str] = ("rcv1", "enron", "cellcycle", "synth1", 
         results: dict[str, list[dict[str, Any]]] = {}
         for split in splits(name):
             for method, (candidates, options) in methods(split).items():
-                chosen, classifier = train_encoded(split.forest, candidates, split.labels, options, THREADS)
+                chosen, classifier = best_of(candidates, split, options)
                 predicted = classifier.multilabels(split.test[chosen], THREADS)
                 results.setdefault(method, []).append(multilabel_figures(split.forest, split.truth, predicted))
         header = [name, "H-loss", "F1", "Normalised H-loss", "H-loss (F1) by chunk", "H-loss by depth"]
         table(header, ([method, *_loss_cells(chunks)] for method, chunks in results.items()))
+
+
+def best_of(candidates: list[Matrix], split: Split, options: Options) -> tuple[int, MultilabelClassifier]:
+    views = {str(place): x for place, x in enumerate(candidates)}
+    classifier = fit(split.forest, Examples(views, split.labels), options, THREADS)
+    return int(*classifier.recipe.learners), classifier
 
 
 def methods(split: Split) -> dict[str, tuple[list[Matrix], Options]]:
@@ -86,7 +107,7 @@ def _loss_cells(chunks: list[dict[str, Any]]) -> list[str]:
 def curves() -> None:
     def row(name: str) -> list[str]:
         (split,), start = splits(name), time.process_time()
-        chosen, classifier = train_encoded(split.forest, split.train, split.labels, Options(), THREADS)
+        chosen, classifier = best_of(split.train, split, Options())
         seconds = time.process_time() - start
         area = losses.pooled_au_prc(split.truth, classifier.probabilities(split.test[chosen], THREADS))
         return [name, f"{area:.3f}", f"{C_HMCNN[name]:.3f}", classifier.description, f"{seconds:.0f}"]

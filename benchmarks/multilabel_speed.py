@@ -9,14 +9,14 @@ from sklearn.calibration import CalibratedClassifierCV
 from sklearn.svm import SVC, LinearSVC
 
 from benchmarks.common import THREADS, fastest, table
-from benchmarks.multilabel import Split, splits
+from benchmarks.multilabel import Split, best_of, splits
 from hiergen.arrays import Array, Matrix
 from hiergen.models.multilabel import losses
 from hiergen.models.multilabel.decoders import bottom_up, top_down
 from hiergen.models.multilabel.forest import Family
+from hiergen.models.multilabel.options import Options
 from hiergen.models.multilabel.svm import FOLDS
 from hiergen.models.multilabel.synthetic import complete_forest
-from hiergen.models.multilabel.training import Options, train_encoded
 from hiergen.models.multilabel.tuning import svm_at
 from hiergen.models.tuning import Point
 from hiergen.solvers.linear import TOLERANCE
@@ -45,7 +45,7 @@ def main() -> None:
 def _race(split: Split, peer: Any, options: Options) -> list[str]:
     forest, x, test = split.forest, _for_sklearn(split.train[0]), _for_sklearn(split.test[0])
     calibrate = options.method == "bsvm"
-    (_, ours), fit = fastest(lambda: train_encoded(forest, [x], split.labels, options, THREADS))
+    (_, ours), fit = fastest(lambda: best_of([x], split, options))
     models, loop_fit = fastest(lambda: _fit_loop(split, x, peer, calibrate))
     predicted, predict = fastest(lambda: ours.multilabels(test, THREADS))
     loop_predicted, loop_predict = fastest(lambda: _predict_loop(split, test, models, calibrate))

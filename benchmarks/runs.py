@@ -3,15 +3,16 @@
 import json
 import os
 import tempfile
+import time
 from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from benchmarks.common import THREADS, load, timed
+from benchmarks.common import THREADS, load
 from hiergen.options.settings import Settings
 from hiergen.run import launch
 from hiergen.run.execution import Execution
-from hiergen.run.inputs import make_inputs
+from hiergen.run.inputs import make_inputs, make_multilabel_inputs
 
 
 class Run(NamedTuple):
@@ -29,8 +30,10 @@ def scratch() -> Path:
 def default_run(name: str, seed: int = 0) -> Run:
     folder, clock = scratch() / f"{name}-{seed}", scratch() / f"{name}-{seed}.seconds"
     if not clock.exists():
-        _, seconds = timed(
-            lambda: launch.start(folder, make_inputs(Settings(seed=seed), *load(name, seed)), Execution(jobs=THREADS))
-        )
+        start = time.perf_counter()
+        rows = load(name, seed)
+        make = make_multilabel_inputs if rows[0].options.multilabel else make_inputs
+        launch.start(folder, make(Settings(seed=seed), *rows), Execution(jobs=THREADS))
+        seconds = time.perf_counter() - start
         clock.write_text(str(seconds))
     return Run(folder, json.loads((folder / "summary.json").read_text()), float(clock.read_text()))

@@ -224,7 +224,7 @@ def export(
 
     loaded = Model.load(model)
     if not loaded.tree:
-        raise InputError(f"{model}: a multilabel model has no tree of its own")
+        raise InputError(f"{model}: a multilabel model from `fit` has no tree of its own")
     utf8_output().write(WRITERS[notation](loaded.tree, loaded.names, list(map(loaded.title_of, loaded.names))))
 
 

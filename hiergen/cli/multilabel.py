@@ -44,7 +44,7 @@ def stream(
     from hiergen.models.multilabel import streaming
     from hiergen.models.multilabel.hrls import OnlineRls
     from hiergen.models.multilabel.losses import node_costs
-    from hiergen.models.multilabel.training import Options
+    from hiergen.models.multilabel.options import Options
     from hiergen.models.multilabel.tuning import svm_at
     from hiergen.models.tuning import Point
     from hiergen.parallel import thread_count

@@ -85,11 +85,11 @@ def evolve(
     from hiergen.report.summary import show
     from hiergen.run import launch
     from hiergen.run.execution import Execution, read_site
-    from hiergen.run.inputs import make_inputs, with_texts
+    from hiergen.run.inputs import make_inputs, make_multilabel_inputs, with_texts
 
     execution = Execution(backend=backend, jobs=jobs, batch=batch, dry_run=dry_run, site=read_site(site or config))
     chosen, datasets = Settings(**settings), read_and_describe(reading, train, valid, test, taxonomy, how)
-    inputs = make_inputs(chosen, *datasets, jobs=jobs)
+    inputs = (make_multilabel_inputs if datasets[0].options.multilabel else make_inputs)(chosen, *datasets, jobs=jobs)
     inputs = with_texts(inputs, datasets[0]) if examples else inputs
     sources = [path for path in (train, valid, test, taxonomy, config) if path]
     if launch.start(out, inputs, execution, sources, overwrite):

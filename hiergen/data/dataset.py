@@ -51,7 +51,7 @@ class Dataset:
             if len(labels) != 1:
                 raise InputError(
                     f"{self.where(row)}: the row has {len(labels)} labels, and a top-down tree gives one;"
-                    " for multilabel data use `hiergen fit`, with --method bsvm, hsvm or hrls"
+                    " for multilabel data use `hiergen evolve`, or `hiergen fit` with --method bsvm, hsvm or hrls"
                 )
         return [label for (label,) in self.labels or []]
 

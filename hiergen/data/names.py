@@ -21,7 +21,7 @@ _WORD = re.compile(r"[^\W\d_]{3,}|[\u3040-\u9fff]")
 
 def name_rows(train: Dataset, new_classes: bool = True) -> list[tuple[str, str]]:
     """(class, text) pairs: each class's title and description, if the rows are texts and the names are words."""
-    taxonomy, labelled = train.taxonomy, dict.fromkeys(train.single_labels())
+    taxonomy, labelled = train.taxonomy, dict.fromkeys(name for names in train.labels or [] for name in names)
     if not having(column_roles(train), Role.TEXT):
         return []
     rowless = _without_rows(taxonomy, labelled) if taxonomy and new_classes else []
@@ -33,6 +33,8 @@ def name_rows(train: Dataset, new_classes: bool = True) -> list[tuple[str, str]]
 
 def with_names(train: Dataset, names: Sequence[tuple[str, str]]) -> Dataset:
     """A row for each name, after the real ones. It has the name in every text column, and nothing in the others."""
+    if not names:
+        return train
     roles, texts = column_roles(train), pa.array([text for _, text in names], pa.string())
     columns = {
         field.name: texts.cast(field.type) if roles[field.name] == Role.TEXT else pa.nulls(len(names), field.type)

@@ -13,16 +13,23 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils import Tags, check_consistent_length, check_random_state
 from sklearn.utils.validation import check_is_fitted
 
-from hiergen.arrays import Array, Matrix
+from hiergen.arrays import Array, Features, Matrix, row_count, take_rows
 from hiergen.data import Dataset
-from hiergen.data.groups import group_rows
 from hiergen.data.read import learnt_options
 from hiergen.errors import InputError, in_python
-from hiergen.estimators.arguments import COLUMN_OPTIONS, later_rows, row_weights, training_rows, with_parameters
+from hiergen.estimators.arguments import (
+    COLUMN_OPTIONS,
+    given_options,
+    later_rows,
+    row_weights,
+    training_rows,
+    with_parameters,
+)
 from hiergen.estimators.classes import Classes
 from hiergen.estimators.multilabel_targets import Targets, labels_in
 from hiergen.features import View, fit_view, identity_view, recipes
 from hiergen.models.examples import Examples
+from hiergen.models.learners.libsvm import LibSvm
 from hiergen.models.model import Model
 from hiergen.models.multilabel import losses
 from hiergen.models.multilabel.classifier import MultilabelClassifier
@@ -30,9 +37,16 @@ from hiergen.models.multilabel.decoders import top_down
 from hiergen.models.multilabel.forest import Forest
 from hiergen.models.multilabel.hrls import OnlineRls
 from hiergen.models.multilabel.losses import Costs, node_costs
-from hiergen.models.multilabel.training import Options, choose_settings, rls_classifier, train_encoded
+from hiergen.models.multilabel.options import Options
+from hiergen.models.multilabel.training import rls_classifier
+from hiergen.models.multilabel.tuning import tune
+from hiergen.options.declaration import options as declared
+from hiergen.options.settings import Settings
 from hiergen.parallel import thread_count
+from hiergen.run.fitting import fit_multilabel
 from hiergen.solvers.least_squares import Space
+
+_MEANING = [option for option in declared(Settings) if option.name in ("encoder", "names")]
 
 
 @with_parameters(COLUMN_OPTIONS)
@@ -59,7 +73,7 @@ class _MultilabelEstimator(ClassifierMixin, BaseEstimator):
     def margins(self, X: Any) -> Array:
         """(rows, classes): what each node's own machine says, before calibration and decoding."""
         x = self._rows(X)
-        return self.classifier_.margins(x, self._threads)[:, self.targets_.nodes]
+        return self.classifier_.margins(take_rows(x, np.arange(row_count(x))), self._threads)[:, self.targets_.nodes]
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Minus the H-loss, so that more is better; or accuracy, for single-label `y`."""
@@ -75,42 +89,27 @@ class _MultilabelEstimator(ClassifierMixin, BaseEstimator):
         tags.input_tags.sparse = tags.classifier_tags.multi_label = True
         return tags
 
-    @property
-    def model_(self) -> Model:
-        """`model_.save(path)` writes a file for `hiergen predict` and `hiergen.load`."""
-        reading = replace(self.reading_, multilabel=True, spellings=self.classifier_.classes)
-        return Model(reading, {self.features_.recipe: self.features_}, self.classifier_, self.classifier_.taxonomy)
-
-    def _start(self, rows: Dataset, y: Any, classes: Any = None) -> tuple[list[View], list[Matrix], Array]:
-        """The views of the rows that are worth trying, their matrices, and the labels."""
+    def _start(self, rows: Dataset, y: Any, classes: Any = None) -> tuple[Dataset, Array]:
+        """The rows with their labels and taxonomy, and the labels as a matrix."""
         self.targets_ = Targets.of(y, self.taxonomy, classes)
         self.classes_, labels = self.targets_.classes, self.targets_.encode(y)
-        self.targets_ = replace(self.targets_, forest=self.targets_.forest.fitted_to(labels))
+        forest = self.targets_.forest.fitted_to(labels)
+        self.targets_ = replace(self.targets_, forest=forest)
         if self.targets_.levels is not None:
             self.classes_ = self.targets_.levels
         check_consistent_length(range(len(rows)), labels)
-        self.reading_ = learnt_options(rows)
-        is_fixed = (self.kernel, self.C, self.gamma) != ("auto", "auto", "auto")  # a setting presumes its own scale
-        if is_fixed and not rows.is_table:
-            views = [identity_view(rows.inputs)]
-        else:
-            rows = replace(rows, labels=self.targets_.forest.names(labels)) if rows.is_table else rows
-            names = ["raw"] if is_fixed and len(rows.options.numeric) == rows.inputs.num_columns else recipes(rows)
-            views = [fit_view(rows, name) for name in names[: 1 if is_fixed else None]]
-        return views, [view.transform(rows).astype(np.double) for view in views], labels
+        reading = replace(learnt_options(rows), multilabel=True, spellings=forest.taxonomy.names)
+        return replace(
+            rows, labels=forest.names(forest.path_ends(labels)), taxonomy=forest.taxonomy, options=reading
+        ), labels
 
-    def _fit(self, X: Any, y: Any, sample_weight: Any, groups: Any, options: Options) -> Self:
-        with in_python():
-            views, candidates, labels = self._start(rows := training_rows(self, X, groups), y)
-            rows.roles.update(views[0].roles)
-            weights = np.ones(len(rows)) if sample_weight is None else row_weights(sample_weight, len(rows))
-            kept, groups = np.flatnonzero(weights), group_rows([rows])[0].groups
-            candidates, forest = [x[kept] for x in candidates], self.targets_.forest
-            chosen, self.classifier_ = train_encoded(
-                forest, candidates, labels[kept], options, self._threads, groups[kept], weights[kept]
-            )
-        self.features_ = views[chosen]
-        return self
+    def _fixed_view(self, rows: Dataset) -> View | None:
+        """A setting that the user gives presumes its own scale."""
+        if (self.kernel, self.C, self.gamma) == ("auto", "auto", "auto"):
+            return None
+        if not rows.is_table:
+            return identity_view(rows.inputs)
+        return fit_view(rows, "raw" if len(rows.options.numeric) == rows.inputs.num_columns else recipes(rows)[0])
 
     def _options(self, method: str, **more: Any) -> Options:
         given: tuple[Any, ...] = (self.kernel, self.C, self.gamma)
@@ -118,12 +117,15 @@ class _MultilabelEstimator(ClassifierMixin, BaseEstimator):
         seed = int(check_random_state(self.random_state).randint(2**31))
         return Options(method, "polynomial" if kernel == "poly" else kernel, cost, gamma, seed=seed, **more)
 
-    def _rows(self, X: Any) -> Matrix:
+    def _rows(self, X: Any) -> Features:
         check_is_fitted(self)
         with in_python():
-            return self.features_.transform(later_rows(self, X, self.reading_, self.features_.roles)).astype(np.double)
+            return self._features(X)
 
-    def _probabilities(self, x: Matrix) -> Array:
+    def _features(self, X: Any) -> Features:
+        raise NotImplementedError
+
+    def _probabilities(self, x: Features) -> Array:
         return self.targets_.class_probabilities(self.classifier_.conditionals(x, self._threads))
 
     @property
@@ -131,7 +133,31 @@ class _MultilabelEstimator(ClassifierMixin, BaseEstimator):
         return thread_count(self.n_jobs)
 
 
-class HSVM(_MultilabelEstimator):
+@with_parameters(_MEANING)
+class _SvmEstimator(_MultilabelEstimator):
+    _: KW_ONLY
+
+    @property
+    def classifier_(self) -> MultilabelClassifier:
+        assert isinstance(self.model_.classifier, MultilabelClassifier)
+        return self.model_.classifier
+
+    def _fit(self, X: Any, y: Any, sample_weight: Any, groups: Any, options: Options) -> Self:
+        with in_python():
+            rows, _ = self._start(training_rows(self, X, groups), y)
+            if sample_weight is not None:
+                rows = replace(rows, weights=(weights := row_weights(sample_weight, len(rows)))).take(weights > 0)
+            settings = Settings(**given_options(self, _MEANING))
+            self.model_ = fit_multilabel(rows, settings, vars(options), self._threads, self._fixed_view(rows)).model
+        return self
+
+    def _features(self, X: Any) -> Features:
+        return self.model_.features(
+            replace(later_rows(self, X, self.model_.reading, self.model_.roles), jobs=self.n_jobs)
+        )
+
+
+class HSVM(_SvmEstimator):
     """An SVM at each node, trained on the rows of its parent, and decoded from the top down.
 
     Parameters
@@ -147,6 +173,13 @@ class HSVM(_MultilabelEstimator):
         Decides the folds.
     text, numeric, categorical, ignore
         Set the roles of a table's columns.
+    encoder, names
+        As in `TopDownClassifier`. They are used if `kernel`, `C` and `gamma` are all "auto".
+
+    Attributes
+    ----------
+    model_ : Model
+        `model_.save(path)` writes a file for `hiergen predict` and `hiergen.load`.
     """
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
@@ -154,7 +187,7 @@ class HSVM(_MultilabelEstimator):
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class BSVM(_MultilabelEstimator):
+class BSVM(_SvmEstimator):
     """The SVMs of `HSVM`, calibrated by cross-validation, and decoded for hierarchical F1 or for H-loss.
 
     Parameters
@@ -192,7 +225,7 @@ class HRLS(_MultilabelEstimator):
     max_memory : float
         Megabytes. Rows that would need more are refused, and what was learnt before is kept.
 
-    The other parameters are those of `HSVM`.
+    The other parameters are those of `HSVM`, but for `encoder` and `names`.
     """
 
     kernel: str = "linear"
@@ -224,21 +257,31 @@ class HRLS(_MultilabelEstimator):
         return self.learner_.margins(x, self._threads)[:, self.targets_.nodes]
 
     @property
-    def classifier_(self) -> MultilabelClassifier:  # type: ignore[override]
+    def classifier_(self) -> MultilabelClassifier:
         return rls_classifier(self.learner_, self._threads)
+
+    @property
+    def model_(self) -> Model:
+        return Model(self.reading_, {self.view_.recipe: self.view_}, self.classifier_, self.classifier_.taxonomy)
+
+    def _features(self, X: Any) -> Matrix:
+        return self.view_.transform(later_rows(self, X, self.reading_, self.view_.roles)).astype(np.double)
 
     def _batch(self, X: Any, y: Any, classes: Any) -> tuple[Matrix, Array]:
         if hasattr(self, "learner_"):
             x, labels = self._rows(X), self.targets_.encode(y)
             check_consistent_length(x, labels)
             return x, labels
-        views, candidates, labels = self._start(training_rows(self, X), y, classes)
-        forest = self.targets_.forest
-        chosen, svm = choose_settings(
-            forest, [Examples(x, labels) for x in candidates], self._options("hrls"), self._threads
-        )
-        x, space = candidates[chosen], Space(svm.kernel, svm.cost, self.fit_intercept)
-        self.features_ = views[chosen]
+        rows, labels = self._start(training_rows(self, X), y, classes)
+        forest, fixed = self.targets_.forest, self._fixed_view(rows)
+        views = {view.recipe: view for view in ([fixed] if fixed else (fit_view(rows, name) for name in recipes(rows)))}
+        matrices = {name: view.transform(rows).astype(np.double) for name, view in views.items()}
+        ((name, learner),) = tune(
+            forest, Examples(matrices, labels), (), self._options("hrls"), self._threads
+        ).members.items()
+        assert isinstance(learner, LibSvm)
+        x, space = matrices[name], Space(learner.options.kernel, learner.options.cost, self.fit_intercept)
+        self.view_, self.reading_ = views[name], rows.options
         self.learner_ = OnlineRls(forest, x.shape[1], space, self.selective, self.form, self.max_memory * 2**20)
         return x, labels
 

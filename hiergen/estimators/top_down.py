@@ -40,7 +40,7 @@ from hiergen.run.results import read_findings
 from hiergen.search import steps
 from hiergen.search.study import Study
 
-_SETTINGS = [option for option in options(Settings) if option.name != "seed"]
+_SETTINGS = [option for option in options(Settings) if option.name not in ("seed", "costs")]
 
 
 @with_parameters([*(option for option in _SETTINGS if option.help.panel == LEARNING), *COLUMN_OPTIONS])

@@ -2,17 +2,18 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from math import prod
 from typing import Self
 
 import numpy as np
 from scipy import sparse
 
-from hiergen.arrays import Array, Features, dense, of_view, take_rows
+from hiergen.arrays import Array, Features, dense, of_view
+from hiergen.models import cascade
 from hiergen.models.assurance import Assurance
 from hiergen.models.decoding import CalibratedTree
-from hiergen.models.learners import Learner
+from hiergen.models.learners import Recipe
 from hiergen.models.machines import Machines, WeightMatrix
 from hiergen.parallel import in_chunks
 from hiergen.solvers.softmax import log_softmax
@@ -21,7 +22,7 @@ from hiergen.storage.schema import stored
 from hiergen.tree.hierarchy import Hierarchy
 
 _CELLS = 100_000_000
-_AFFORDABLE_LOSS = 0.0015  # of accuracy, from answering some rows with the first member alone
+_ROWS_TOGETHER = 8192  # an encoder works best on many
 
 
 @stored("member")
@@ -48,16 +49,6 @@ class Member:
         scores = self.machines(of_view(x, self.view))
         for place, own in enumerate(self.trees):
             yield own.logits(scores) * self.shares[place].astype(np.float32) if self.shares else own.logits(scores)
-
-
-@stored("recipe")
-@dataclass(frozen=True)
-class Recipe:
-    """With the trees and their weights, all that it takes to train a blend again."""
-
-    learners: dict[str, Learner]  # by view
-    name_weight: float  # 0, if the classes' names were not learnt from
-    size_weight: float = 0.0
 
 
 @stored("blend")
@@ -121,27 +112,30 @@ class Blend:
             yield own.descend(sum(logits[1:], logits[0]), self.beam)[:, : len(self.offsets)]
 
     def sure_from(self, x: Features, threads: int) -> float:
-        """The lowest `sure` that costs next to no accuracy on these new rows, by the blend's own probabilities.
-
-        Few rows lose anything, so their loss is spread over all rows, in proportion to the first member's doubt.
-        """
+        """The lowest `sure` that costs next to no accuracy on these new rows, by the blend's own probabilities."""
         first, whole = self._first_alone.probabilities(x, threads), self.probabilities(x, threads)
         loss = np.mean(whole.max(axis=1) - whole[np.arange(len(first)), first.argmax(axis=1)])
-        doubts = np.sort(1 - first.max(axis=1))
-        return 1 - float(doubts[loss * np.cumsum(doubts) <= _AFFORDABLE_LOSS * doubts.sum()].max(initial=0))
+        return cascade.sure_from(first.max(axis=1), loss)
 
     def _answers(self, finish: Callable[[Array], Array], x: Features, threads: int) -> Array:
         if self.sure is None:
             return in_chunks(lambda rows: finish(self._logits(rows)), x, threads)
+        parts = blocks(row_count(x), _ROWS_TOGETHER)
+        return np.concatenate([self._cheap_first(finish, take_rows(x, part), self.sure, threads) for part in parts])
 
-        def with_confidence(rows: Features) -> Array:
-            logits = self._first_alone._logits(rows)
+    def _cheap_first(self, finish: Callable[[Array], Array], x: Features, sure: float, threads: int) -> Array:
+        """The first member's scores serve both steps, so they stand in for its view."""
+        first, *others = self.members
+        scores = in_chunks(first.machines, of_view(x, first.view), threads)
+        scored = replace(self, members=[replace(first, machines=np.asarray), *others], sure=None)  # type: ignore[arg-type]
+
+        def with_confidence(rows: Array) -> Array:
+            logits = scored._first_alone._logits(rows)
             return np.column_stack([finish(logits), _softmax(logits).max(axis=1)])
 
-        answers = in_chunks(with_confidence, of_view(x, self.members[0].view), threads)
-        if len(unsure := np.flatnonzero(answers[:, -1] < self.sure)):
-            answers[unsure, :-1] = replace(self, sure=None)._answers(finish, take_rows(x, unsure), threads)
-        return answers[:, :-1]
+        x = {first.view: scores} | {own.view: of_view(x, own.view) for own in others}
+        by_all_views = partial(scored._answers, finish, threads=threads)
+        return cascade.completed(in_chunks(with_confidence, scores, threads), sure, x, by_all_views)
 
     def _logits(self, x: Features) -> Array:
         logits = self.offsets

@@ -12,9 +12,10 @@ from hiergen.models.sampling import folds
 from hiergen.parallel import parallel_map
 from hiergen.solvers import softmax
 
+FOLDS = 4  # for cross-fitting the choice
+
 _TOO_LIGHT = 0.04  # a tree that weighs less is not worth its time and size
 _FLOOR = -30.0
-_FOLDS = 4
 _CLEAR = 1.645  # standard errors
 _WORTH_CHANGING = 0.005  # the accuracy that changes must gain together
 _ENOUGH = 0.8  # of the best tree's gain
@@ -56,7 +57,7 @@ class Chooser:
         prediction, and the accuracy is not flattered by the choice.
         """
         groups = self._rows.groups
-        parts = folds(np.zeros_like(groups), _FOLDS, groups)
+        parts = folds(np.zeros_like(groups), FOLDS, groups)
         final, *choices = parallel_map(self._choose_without, [groups[:0], *parts], threads)
         by_winner, by_model = np.empty((2, len(groups)), int)
         for rows, (winner, weights) in zip(parts, choices, strict=True):
@@ -68,7 +69,7 @@ class Chooser:
         row_weights = (self._truth != UNSEEN) * self._rows.weights
         row_weights[left_out] = 0
         losses = self._losses @ row_weights
-        winner = self._fewest_changes(self._front, row_weights) if self._front else int(losses.argmin())
+        winner = best_tree(self._losses, self._errors, row_weights, self._rows.groups, self._front)
         if self._may_blend:
             between = range(1, len(losses) - 1) if self._front else ()  # they add nothing to the front's two ends
             weights = blend(self._covariates, self._truth, row_weights, between)
@@ -77,22 +78,28 @@ class Chooser:
                 return Choice(winner, weights)
         return Choice(winner, np.eye(self._covariates.shape[1])[winner])
 
-    def _fewest_changes(self, front: Front, row_weights: Array) -> int:
-        """The first tree that is as good as the best. Corrections must not clearly harm; other changes must help."""
 
-        def gain(figures: Array, before: int, after: int) -> tuple[float, float]:
-            mean, variance = mean_and_variance(figures[before] - figures[after], row_weights, self._rows.groups)
-            return mean, variance**0.5
+def best_tree(losses: Array, errors: Array, row_weights: Array, groups: Array, front: Front | None) -> int:
+    """From (trees, rows) figures. On a front, the first tree that is as good as the best.
 
-        mean, noise = gain(self._losses, 0, int(front.is_corrected))
-        first = int(front.is_corrected and mean >= -_CLEAR * noise)
-        best = first + int((self._losses[first:] @ row_weights).argmin())
-        mean, noise = gain(self._errors, first, best)
-        if mean < max(_CLEAR * noise, _WORTH_CHANGING):
-            return first
-        slack = (1 - _ENOUGH) * gain(self._losses, first, best)[0]
-        shortfalls = (gain(self._losses, place, best) for place in range(first, best + 1))
-        return first + next(place for place, (mean, noise) in enumerate(shortfalls) if mean <= min(noise, slack))
+    Corrections must not clearly harm, and other changes must help.
+    """
+    if not front:
+        return int((losses @ row_weights).argmin())
+
+    def gain(figures: Array, before: int, after: int) -> tuple[float, float]:
+        mean, variance = mean_and_variance(figures[before] - figures[after], row_weights, groups)
+        return mean, variance**0.5
+
+    mean, noise = gain(losses, 0, int(front.is_corrected))
+    first = int(front.is_corrected and mean >= -_CLEAR * noise)
+    best = first + int((losses[first:] @ row_weights).argmin())
+    mean, noise = gain(errors, first, best)
+    if mean < max(_CLEAR * noise, _WORTH_CHANGING):
+        return first
+    slack = (1 - _ENOUGH) * gain(losses, first, best)[0]
+    shortfalls = (gain(losses, place, best) for place in range(first, best + 1))
+    return first + next(place for place, (mean, noise) in enumerate(shortfalls) if mean <= min(noise, slack))
 
 
 def brier(log_probabilities: Array, truth: Array) -> Array:

@@ -1,11 +1,11 @@
 """Labelled rows as a feature matrix."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
 
-from hiergen.arrays import Array, Features, stack_rows, take_rows
+from hiergen.arrays import Array, Features, of_view, stack_rows, take_rows
 from hiergen.storage.schema import stored
 
 UNSEEN = -1  # the label of a row whose class has no training row
@@ -17,7 +17,7 @@ _BY_ROW = ("labels", "groups", "weights", "is_name")
 @dataclass(frozen=True)
 class Examples:
     x: Features
-    labels: Array
+    labels: Array  # a class for each row, or (rows, nodes) booleans
     groups: Any = None  # rows with the same number are never parted; by default each row has its own
     weights: Any = None  # by default 1
     is_name: Any = None  # a class's name or description: learnt from, but never predicted or counted
@@ -33,6 +33,16 @@ class Examples:
     def __len__(self) -> int:
         return len(self.labels)
 
+    @property
+    def name_weight(self) -> float:
+        return float(self.weights[self.is_name].max(initial=0))
+
+    def with_name_weight(self, weight: float) -> Self:
+        return replace(self, weights=np.where(self.is_name, weight, self.weights))
+
+    def under(self, view: str) -> Self:
+        return replace(self, x=of_view(self.x, view))
+
     def take(self, rows: Array) -> Self:
         return type(self)(take_rows(self.x, rows), *(getattr(self, name)[rows] for name in _BY_ROW))
 
@@ -40,5 +50,5 @@ class Examples:
         return self.take(np.flatnonzero(self.labels != UNSEEN))
 
     def joined(self, other: Self) -> Self:
-        arrays = (np.append(getattr(self, name), getattr(other, name)) for name in _BY_ROW)
+        arrays = (np.concatenate([getattr(self, name), getattr(other, name)]) for name in _BY_ROW)
         return type(self)(stack_rows([self.x, other.x]), *arrays)

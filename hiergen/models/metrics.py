@@ -97,7 +97,7 @@ def mcnemar(is_right: Array, rival_is_right: Array, groups: Array) -> dict[str, 
     """
     from scipy.special import bdtr
 
-    gains = is_right.astype(int) - rival_is_right
+    gains = is_right.astype(float) - rival_is_right
     won, lost = ((sign * np.bincount(groups, gains) > 0).sum() for sign in (1, -1))
     p = min(2 * float(bdtr(min(won, lost), won + lost, 0.5)), 1.0) if won + lost else 1.0
     return {"wins": int((gains > 0).sum()), "losses": int((gains < 0).sum()), "p": p}

@@ -47,7 +47,7 @@ class Model:
     views: dict[str, View]
     classifier: Blend | VotingTree | MultilabelClassifier
     taxonomy: Taxonomy | None = None  # the user's
-    tree: Hierarchy | None = None  # the best single tree, for single-label data
+    tree: Hierarchy | None = None  # the best single tree; a multilabel model has one only from a search
     names: tuple[str, ...] = ()  # of its nodes
 
     @classmethod

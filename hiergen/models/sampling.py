@@ -37,6 +37,15 @@ def hold_out(
     return drawn[~is_last], int(is_last.sum())
 
 
+def hold_out_multilabel(
+    on: Array, groups: Array, count: int, rng: np.random.Generator, times: Array | None, real: int
+) -> Array:
+    """The same for (rows, labels) booleans. Groups that would leave a label with no row have to stay."""
+    drawn, _ = hold_out(np.zeros_like(groups), groups, count, rng, times, real)
+    is_lost = on[drawn].sum(axis=0) == on.sum(axis=0)
+    return drawn[~np.isin(groups[drawn], groups[on[:, is_lost].any(axis=1)])]
+
+
 def group_counts(labels: Array, groups: Array) -> Array:
     """How many groups each class has rows in."""
     classes = labels.max() + 1

@@ -12,10 +12,10 @@ from scipy import sparse
 from hiergen.arrays import Array, Features, Matrix, of_view, row_numbers
 from hiergen.errors import InputError
 from hiergen.models import calibration
-from hiergen.models.blend import Blend, Member, Recipe
+from hiergen.models.blend import Blend, Member
 from hiergen.models.decoding import CalibratedTree
 from hiergen.models.examples import Examples
-from hiergen.models.learners import Learner, Trained
+from hiergen.models.learners import Learner, Recipe, Trained
 from hiergen.models.membership import Membership
 from hiergen.parallel import in_chunks, parallel_map
 from hiergen.solvers.softmax import log_softmax
@@ -47,10 +47,7 @@ class TreeTrainer:
 
     def __init__(self, learners: Learner | Mapping[str, Learner], examples: Examples, threads: int) -> None:
         self._learners = dict(learners) if isinstance(learners, Mapping) else {"": learners}
-        self._trainers = {
-            view: learner.bind(replace(examples, x=of_view(examples.x, view)), threads)
-            for view, learner in self._learners.items()
-        }
+        self._trainers = {view: learner.bind(examples.under(view), threads) for view, learner in self._learners.items()}
         self.examples, self._labels, self._threads = examples, examples.labels, threads
         self._row_weights = calibration.row_weights(examples)
         self._columns: dict[tuple[int, int], int] = {}  # by the classes of a node and of its child, as bit sets
@@ -68,8 +65,7 @@ class TreeTrainer:
         by_view = zip(*map(self._calibrated, trees), strict=True)
         members = [self._member(view, own) for view, own in zip(self._learners, by_view, strict=True)]
         offsets = size_weight * np.log(np.bincount(self._labels))
-        name_weight = self.examples.weights[self.examples.is_name].max(initial=0)
-        recipe = Recipe(self._learners, float(name_weight), float(size_weight))
+        recipe = Recipe(self._learners, self.examples.name_weight, float(size_weight))
         return Blend(members, np.array(weights, np.float32), offsets.astype(np.float32), beam, recipe=recipe)
 
     def leaving_out(self, blend: Blend) -> Blend:

@@ -6,8 +6,20 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hiergen.arrays import Matrix
+from hiergen.models.learners import Learner
 from hiergen.parallel import parallel_map
 from hiergen.solvers.kernels import squared_norms
+
+BOOSTED = "trees"  # the view that boosted trees learn from
+NAME_WEIGHTS = (1.0, 0.1, 4.0)
+
+_WORTH_A_MEMBER, _CHANCE = 0.02, 2.0  # of the log loss; and what one more free weight would gain one time in twenty
+
+
+class Tuned(NamedTuple):
+    members: dict[str, Learner]  # by view, the main one first
+    view: str  # the one that is fittest alone
+    name_weight: float
 
 
 class Point(NamedTuple):
@@ -45,6 +57,11 @@ class Climber(NamedTuple):
                 moved: Any = {axis: getattr(point, axis) + step}
                 if moved[axis] in steps and (axis, point.kernel) != ("gamma", "linear"):
                     yield point._replace(**moved)
+
+
+def earns_its_place(log_loss_without: float, log_loss_with: float) -> bool:
+    """Whether a view helps enough, on left-out rows, to be worth its time and size."""
+    return log_loss_without - log_loss_with > max(_WORTH_A_MEMBER * log_loss_without, _CHANCE)
 
 
 def scale(x: Matrix) -> tuple[float, float]:

@@ -48,6 +48,9 @@ class Settings:
     seed: Annotated[int, Interval(ge=0, lt=2**63), Help("For every random choice; by default 0.", LEARNING, "N")] = 0
 
     single_tree: Annotated[bool, Help("Make the best tree the model, not a blend.", SEARCH)] = False
+    costs: Annotated[
+        Literal["unit", "normalised"] | None, Help("With several labels a row: aim at H-loss, not at F1.", SEARCH)
+    ] = None
     search: Annotated[Search | None, Help("How to search; by default revise.", SEARCH)] = None
     start: Annotated[tuple[Start, ...], Help("Start only from these kinds of tree.", SEARCH, "NAME,...")] = ()
     operators: Annotated[

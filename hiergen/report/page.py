@@ -10,6 +10,7 @@ import jinja2
 
 from hiergen import spreadsheet
 from hiergen.models.model import Model
+from hiergen.models.multilabel.classifier import MultilabelClassifier
 from hiergen.report import changes, mistakes, verdict
 from hiergen.report.chart import Chart, line_chart
 from hiergen.report.inspection import taxonomy_lines
@@ -56,6 +57,7 @@ def write_page(path: Path, title: str, findings: Findings, records: list[Line], 
         moves=[move for move in moves if move["class"] not in moved],
         texts=findings.texts,
         is_out_of_fold=bool(findings.answers),
+        is_multilabel=isinstance(model.classifier, MultilabelClassifier),
         records=records,
         charts=_charts(summary, records),
         operators=_operators(records),

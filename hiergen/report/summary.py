@@ -43,7 +43,9 @@ def show(folder: Path, caption: Callable[[str], str] = str) -> None:
         f"Model: a blend of {parts}" if len(summary["model"]) > 1 else f"Model: {summary['model'][0]['tree']}"
     )
     for comparison in verdict.comparisons(summary):
-        console.print("", verdict.caption(comparison), _table(verdict.table(comparison)), sep="\n")
+        console.print(
+            "", verdict.caption(comparison), _table(verdict.headings(comparison), verdict.table(comparison)), sep="\n"
+        )
     console.print("", *verdict.coverage(summary), sep="\n")
     console.print(f"{verdict.headline(summary)} {verdict.verdict(summary)}", style="bold")
     for line in filter(None, [verdict.advice(summary)]):
@@ -82,11 +84,11 @@ def outline(tree: Hierarchy, caption: Callable[[str], str] = str) -> Iterator[st
         pending += [(child, f"{indent}├─ ", f"{indent}│  ") for child in reversed(inner[:-1])]
 
 
-def _table(lines: list[list[str]]) -> Table:
-    filled = [place for place in range(len(verdict.HEADINGS)) if any(line[place] for line in lines)]
+def _table(headings: list[str], lines: list[list[str]]) -> Table:
+    filled = [place for place in range(len(headings)) if any(line[place] for line in lines)]
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
     for place in filled:
-        table.add_column(verdict.HEADINGS[place], justify="right" if place else "left")
+        table.add_column(headings[place], justify="right" if place else "left")
     for line in lines:
         table.add_row(*(line[place] for place in filled))
     return table

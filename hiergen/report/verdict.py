@@ -11,8 +11,9 @@ TITLES = {
     "flat": "Flat classifier",
     "majority": "Majority class",
 }
-HEADINGS = ("", "Accuracy", "95% interval", "Macro-F1", "Hier. F1", "Against flat")
 
+_FIGURES = {"macro_f1": "Macro-F1", "hierarchical_f1": "Hier. F1", "h_loss": "H-loss"}
+_AIMS = {"hierarchical_f1": "hierarchical F1", "h_loss": "H-loss"}
 _SIGNIFICANT = 0.05
 _MUCH_SHARED = 0.1
 
@@ -37,20 +38,25 @@ def duplicates(summary: Summary) -> list[str]:
     return [f"Duplicate or near-duplicate training rows: {count:,}, kept on one side of every split"]
 
 
+def headings(comparison: dict[str, Any]) -> list[str]:
+    figures = (title for figure, title in _FIGURES.items() if figure in comparison)
+    return ["", "All right" if "aim" in comparison else "Accuracy", "95% interval", *figures, "Against flat"]
+
+
 def table(comparison: dict[str, Any]) -> list[list[str]]:
-    """A line under HEADINGS for each contestant that took part."""
+    """A line under the headings for each contestant that took part."""
     lines = []
     for name, title in TITLES.items():
         if (accuracy := comparison["accuracy"][name]) is not None:
             low, high = comparison["interval"][name]
-            f1s = (comparison[figure][name] for figure in ("macro_f1", "hierarchical_f1"))
+            figures = (comparison[figure][name] for figure in _FIGURES if figure in comparison)
             duel = name != "flat" and comparison.get("against_flat", {}).get(name)
             lines.append(
                 [
                     title,
                     f"{accuracy:.1%}",
                     f"{100 * low:.1f} to {100 * high:.1f}",
-                    *("" if f1 is None else f"{f1:.3f}" for f1 in f1s),
+                    *("" if own is None else f"{own:.3f}" for own in figures),
                     f"+{duel['wins']} -{duel['losses']}, {_p(duel['p'])}" if duel else "",
                 ]
             )
@@ -61,7 +67,12 @@ def headline(summary: Summary) -> str:
     if not (made := comparisons(summary)):
         return "The model is trained, but could not be tested."
     rows = "test rows" if "test" in summary else "rows that it had not seen"
-    return f"The model is right {made[0]['accuracy']['model']:.0%} of the time, on {made[0]['rows']:,} {rows}."
+    how_often = f"{made[0]['accuracy']['model']:.0%} of the time, on {made[0]['rows']:,} {rows}"
+    if aim := made[0].get("aim"):
+        return (
+            f"The model gets all of a row's labels right {how_often}. Its {_AIMS[aim]} is {made[0][aim]['model']:.3f}."
+        )
+    return f"The model is right {how_often}."
 
 
 def advice(summary: Summary) -> str:
@@ -72,6 +83,10 @@ def advice(summary: Summary) -> str:
     if accuracy.get("given") is None:
         return f"Your taxonomy: make {_changes(count)}." if count else ""
     figures = f"{accuracy['evolved']:.1%} of the held-out rows right, against {accuracy['given']:.1%}"
+    if aim := summary["valid"].get("aim"):
+        figures = "{evolved:.3f} in {} on the held-out rows, against {given:.3f}".format(
+            _AIMS[aim], **summary["valid"][aim]
+        )
     if count:
         return f"Your taxonomy: make {_changes(count)}. A classifier that follows it then gets {figures} now."
     return f"The evolved tree was drawn without regard to your taxonomy, and gets {figures} for yours."
@@ -113,15 +128,20 @@ def _reservations(summary: Summary) -> str:
 
 
 def _against_flat(comparison: dict[str, Any]) -> str:
-    model, flat = comparison["accuracy"]["model"], comparison["accuracy"]["flat"]
+    aim = comparison.get("aim", "accuracy")
+    model, flat = comparison[aim]["model"], comparison[aim]["flat"]
     if flat is None:
         return f"The model gets {model:.1%} right. There are too many classes to train a flat classifier."
-    figures = f"{model:.1%} against {flat:.1%} ({_p(p := comparison['against_flat']['model']['p'])})"
-    if p >= _SIGNIFICANT:
+    duel, form = comparison["against_flat"]["model"], ".3f" if aim in _AIMS else ".1%"
+    figures = f"{model:{form}} against {flat:{form}} ({_p(duel['p'])})"
+    gain = flat - model if aim == "h_loss" else model - flat
+    if duel["p"] >= _SIGNIFICANT or (aim in _AIMS and gain * (duel["wins"] - duel["losses"]) <= 0):
         return f"The flat classifier is as good as the model, as far as these rows can tell: the model has {figures}."
-    if model < flat:
+    if gain < 0:
         return f"The flat classifier is better than the model, which has {figures}."
-    return f"The model beats the flat classifier, {figures}: {(model - flat) / (1 - flat):.0%} fewer errors."
+    return f"The model beats the flat classifier, {figures}" + (
+        "." if aim in _AIMS else f": {gain / (1 - flat):.0%} fewer errors."
+    )
 
 
 def _p(p: float) -> str:

@@ -1,20 +1,16 @@
 """Training a model over the user's own taxonomy, with no search."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 from hiergen.data import Dataset
-from hiergen.data.groups import group_rows
-from hiergen.features import fit_view
+from hiergen.features import View
 from hiergen.models.model import Model
 from hiergen.models.multilabel import training
 from hiergen.options.settings import Settings
-from hiergen.run.inputs import candidate_recipes, make_inputs
-from hiergen.run.partners import encoder_of, with_meaning
+from hiergen.run.inputs import make_inputs, make_multilabel_inputs
 from hiergen.search import steps
-from hiergen.solvers.svm_options import SvmOptions
-from hiergen.tree.taxonomy import Taxonomy
+from hiergen.search.strategies.multilabel import options_of
 
 
 class Fitted(NamedTuple):
@@ -31,30 +27,14 @@ def fit_top_down(train: Dataset, settings: Settings, threads: int) -> Fitted:
     )
 
 
-def fit_multilabel(train: Dataset, settings: Settings, choices: dict[str, Any], threads: int) -> Fitted:
-    """`choices` are fields of the multilabel Options."""
-    labels, train = train.labels or [], replace(train, jobs=threads)
-    taxonomy = train.taxonomy or Taxonomy.from_edges((None, name) for row in labels for name in row)
-    candidates = [fit_view(train, name, encoder_of(settings)) for name in candidate_recipes(settings, train)]
-    candidates += [] if settings.uses_libsvm or settings.features else with_meaning(candidates[-1], settings, train)
-    svm = SvmOptions.parse(settings.svm or "", candidates[0].width) if settings.uses_libsvm else None
-    options = training.Options(
-        **choices, svm=svm, kernel=settings.kernel, cost=settings.cost, gamma=settings.gamma, seed=settings.seed
+def fit_multilabel(
+    train: Dataset, settings: Settings, choices: dict[str, Any], threads: int, view: View | None = None
+) -> Fitted:
+    """`choices` are fields of the multilabel Options. Given a view, the rows are learnt from by that alone."""
+    alone, views = bool(view or choices.get("published")), {view.recipe: view} if view else None
+    inputs = make_multilabel_inputs(settings, train, jobs=threads, views=views, alone=alone)
+    study, options = inputs.study, options_of(inputs.study, **choices)
+    classifier = training.fit(study.train.forest, study.train.in_all_views(), options, threads, study.partners)
+    return Fitted(
+        inputs.model(next(iter(inputs.features)), classifier, None), study.train.duplicates, inputs.describe_names()
     )
-    (grouping,) = group_rows([train])
-    chosen, classifier = training.train(
-        [each.transform(train) for each in candidates],
-        labels,
-        taxonomy,
-        options,
-        threads,
-        grouping.groups,
-        train.weights,
-    )
-    model = Model(
-        replace(train.options, multilabel=True),
-        {candidates[chosen].recipe: candidates[chosen]},
-        classifier,
-        classifier.taxonomy,
-    )
-    return Fitted(model, grouping.duplicates)

@@ -10,24 +10,23 @@ import numpy as np
 from hiergen.arrays import Array
 from hiergen.data import Dataset, ReadOptions, TaxonomyFile, read_dataset, read_like
 from hiergen.data.columns import Role, column_roles, having
-from hiergen.data.dates import time_order
-from hiergen.data.groups import Grouping, group_rows
 from hiergen.data.names import empty_dataset, name_rows, with_names
 from hiergen.data.streams import open_text
 from hiergen.data.weights import weighted
 from hiergen.errors import InputError, NoRows
-from hiergen.features import View, fit_view, recipes
+from hiergen.features import View
 from hiergen.features.embeddings import joined
 from hiergen.models.blend import Blend
 from hiergen.models.examples import UNSEEN
 from hiergen.models.model import Model
-from hiergen.models.voting import VotingTree
+from hiergen.models.multilabel.evaluation import extended
+from hiergen.models.multilabel.forest import Forest
 from hiergen.options.settings import Settings
 from hiergen.options.taxonomy import TaxonomyOptions
 from hiergen.report.naming import name_nodes
-from hiergen.run.partners import encoder_of, partner_views
+from hiergen.run.splits import fit_views, make_study
 from hiergen.search.parents import nearest_parents
-from hiergen.search.strategies import strategy_of
+from hiergen.search.strategies.base import Classifier
 from hiergen.search.study import Split, Study
 from hiergen.storage.schema import stored
 from hiergen.tree.formats.notation import class_order
@@ -47,19 +46,29 @@ class Inputs:
     class_weights: Array | None = None
     texts: tuple[str, ...] = ()  # the start of each training row, if the report may quote it
 
-    def model(self, view: str, classifier: Blend | VotingTree, tree: Hierarchy) -> Model:
+    def model(self, view: str, classifier: Classifier, tree: Hierarchy | None) -> Model:
         """`view` is the main one."""
-        used = [member.view or view for member in classifier.members] if isinstance(classifier, Blend) else [view]
+        used = list(recipe.learners) if (recipe := getattr(classifier, "recipe", None)) else [view]
         if self.class_weights is not None and isinstance(classifier, Blend):
             classifier = classifier.weighted(self.class_weights)
-        names = name_nodes(tree, self.taxonomy, self.study.train[view], self.features[view].words)
-        return Model(self.reading, {name: self.features[name] for name in used}, classifier, self.taxonomy, tree, names)
+        study, words = self.study, self.features[view].words
+        names = name_nodes(tree, self.taxonomy, study.by_class(study.train[view]), words) if tree else ()
+        return Model(
+            self.reading,
+            {name or view: self.features[name or view] for name in used},
+            classifier,
+            self.taxonomy,
+            tree,
+            names,
+        )
 
     def describe_names(self) -> list[str]:
-        train = self.study.train
-        rowless = len(self.study.classes) - len(np.unique(train.labels[: train.real]))
+        if not (train := self.study.train).names:
+            return []
+        rows = self.study.by_class(train[next(iter(train.views))])
+        rowless = len(self.study.classes) - len(np.unique(rows.labels[~rows.is_name]))
         more = f"; {rowless:,} classes have no rows, and are known by these alone" if rowless else ""
-        return [f"names and descriptions of classes: {train.names:,}{more}"] if train.names else []
+        return [f"names and descriptions of classes: {train.names:,}{more}"]
 
 
 def read_datasets(
@@ -142,47 +151,48 @@ def make_inputs(
     given = train.taxonomy.hierarchy(classes) if train.taxonomy else None
     subtrees = _pinned_subtrees(settings.pin, train.taxonomy, given)
     Study(settings, classes, Split({}, np.empty(len(train))), given=given, pins=subtrees).check()
-    learnt = with_names(train, names) if names else train
-    if like:
-        features, partners = {name: view.refitted(learnt) for name, view in like.items()}, {}
-    else:
-        features = {name: fit_view(learnt, name, encoder_of(settings)) for name in candidate_recipes(settings, learnt)}
-        features |= (partners := partner_views(settings, learnt, len(classes)))
-    splits = _splits(classes, features, {"training": train, "validation": valid, "test": test}, learnt, jobs)
-    width, times = next(iter(features.values())).width, _times(train, valid)
-    study = Study(
-        settings, classes, splits["training"], splits.get("validation"), splits.get("test"), given, subtrees, width
-    )
-    inputs = Inputs(replace(study, times=times, partners=tuple(partners)), features, train.options, train.taxonomy)
-    return _with_one_parent_each(inputs)
+    learnt, number = with_names(train, names), {name: place for place, name in enumerate(classes)}
+
+    def encode(rows: Dataset) -> tuple[Array, None]:
+        if ((numbers := np.array([number.get(label, UNSEEN) for label in rows.single_labels()])) == UNSEEN).all():
+            raise InputError(f"{rows.source}: none of its labels occurs in the training rows")
+        return numbers, None
+
+    views, partners = fit_views(settings, learnt, len(classes), like)
+    study = make_study(settings, classes, views, (train, valid, test), learnt, encode, jobs)
+    study = replace(study, given=given, pins=subtrees, partners=partners)
+    return _with_one_parent_each(Inputs(study, views, train.options, train.taxonomy))
 
 
-def _splits(
-    classes: Sequence[str],
-    features: dict[str, View],
-    parts: dict[str, Dataset | None],
-    learnt: Dataset,
-    jobs: int | None,
-) -> dict[str, Split]:
-    """`learnt` is the training rows, and after them the classes' names, each in a group of its own."""
-    number = {name: place for place, name in enumerate(classes)}
-    datasets = {part: own for part, own in parts.items() if own is not None}
-    groupings = group_rows([*datasets.values()]) if datasets["training"] else [Grouping(np.empty(0, int), 0, [])]
-    last_group = max(grouping.groups.max(initial=0) for grouping in groupings)
+def make_multilabel_inputs(
+    settings: Settings,
+    train: Dataset,
+    valid: Dataset | None = None,
+    test: Dataset | None = None,
+    jobs: int | None = None,
+    like: Mapping[str, View] | None = None,
+    views: dict[str, View] | None = None,
+    alone: bool = False,
+) -> Inputs:
+    """`views` are used as they are. With `alone`, there are no names and no partners."""
+    if not any(labels := train.labels or []):
+        raise InputError("no training row has a label")
+    forest = Forest(train.taxonomy or Taxonomy.from_edges((None, name) for row in labels for name in row))
+    forest = forest.fitted_to(forest.encode(labels))
+    learnt = with_names(train, name_rows(train) if settings.names and not (settings.uses_libsvm or alone) else [])
+    ends = forest.path_ends(forest.encode(learnt.labels or []))
+    classes = class_order([forest.taxonomy.names[node] for node in np.flatnonzero(ends.any(axis=0))])
+    given = forest.taxonomy.hierarchy(classes) if train.taxonomy else None
+    subtrees = _pinned_subtrees(settings.pin, train.taxonomy, given)
 
-    def split(dataset: Dataset, grouping: Grouping) -> Split:
-        rows = learnt if dataset is datasets["training"] else dataset
-        labels = np.array([number.get(label, UNSEEN) for label in rows.single_labels()])
-        if (labels == UNSEEN).all():
-            raise InputError(f"{dataset.source}: none of its labels occurs in the training rows")
-        to_encode, names = replace(rows, jobs=jobs), len(rows) - len(dataset)
-        views = {name: view.transform(to_encode if name == "encoder" else rows) for name, view in features.items()}
-        shared = {part: count for part, count in zip(datasets, grouping.shared, strict=False) if count}
-        groups = np.append(grouping.groups, last_group + 1 + np.arange(names))
-        weights = None if dataset.weights is None else np.append(dataset.weights, np.ones(names))
-        return Split(views, labels, groups, weights, grouping.duplicates, shared, names)
+    def encode(rows: Dataset) -> tuple[Array, Taxonomy]:
+        own = forest if rows is learnt else extended(forest.taxonomy, rows.labels or [])[0]
+        return own.encode(rows.labels or []), own.taxonomy
 
-    return dict(zip(datasets, map(split, datasets.values(), groupings), strict=True))
+    views, partners = (views, ()) if views else fit_views(settings, learnt, len(forest), like, alone)
+    study = make_study(settings, classes, views, (train, valid, test), learnt, encode, jobs)
+    study = replace(study, given=given, pins=subtrees, partners=partners)
+    return Inputs(study, views, replace(train.options, multilabel=True), forest.taxonomy)
 
 
 def _with_one_parent_each(inputs: Inputs) -> Inputs:
@@ -196,30 +206,10 @@ def _with_one_parent_each(inputs: Inputs) -> Inputs:
     return replace(inputs, study=replace(study, given=given, pins=pins), taxonomy=taxonomy)
 
 
-def _times(train: Dataset, valid: Dataset | None) -> Array | None:
-    if not (column := train.options.time):
-        return None
-    if valid:
-        raise InputError("--time and --valid each say which rows to validate on; give one")
-    if not (times := time_order(train, column)).any():
-        raise InputError(f"{train.source}: every row has the same time in column {column!r}, so none is the latest")
-    return times
-
-
 def with_texts(inputs: Inputs, train: Dataset) -> Inputs:
     if not (columns := having(column_roles(train), Role.TEXT, Role.BOTH)):
         raise InputError(f"{train.source}: has no text for --examples to quote")
     return replace(inputs, texts=tuple(text[:_QUOTED] + "…" * (len(text) > _QUOTED) for text in joined(train, columns)))
-
-
-def candidate_recipes(settings: Settings, train: Dataset) -> Sequence[str]:
-    """LibSVM's options mean something only on the scale of the user's own numbers."""
-    if recipe := settings.features or strategy_of(settings).recipe:
-        return [recipe]
-    candidates = recipes(train)
-    if settings.svm is None:
-        return candidates
-    return ["words"] if "phrases" in candidates else ["raw"]
 
 
 def _pinned_subtrees(

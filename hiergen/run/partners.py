@@ -2,7 +2,6 @@
 
 import os
 import warnings
-from dataclasses import replace
 
 from scipy import sparse
 
@@ -13,6 +12,7 @@ from hiergen.errors import HiergenWarning, InputError
 from hiergen.features import View, fit_view
 from hiergen.features.embeddings import joined
 from hiergen.features.views import vector_columns
+from hiergen.models.tuning import BOOSTED
 from hiergen.options.settings import Settings
 
 MOST_CHARACTERS = 30_000_000  # that are encoded unasked: about half an hour's work for one core
@@ -31,11 +31,11 @@ def partner_views(settings: Settings, train: Dataset, classes: int) -> dict[str,
         return {}
     views = {"vectors": fit_view(train, "vectors")} if texts and vector_columns(roles) else {}
     if not texts:
-        return {"trees": fit_view(train, "trees")} if _suits_trees(settings, train, classes) else {}
-    return views | ({} if settings.features == "encoder" else encoder_view(settings, train))
+        return {BOOSTED: fit_view(train, BOOSTED)} if _suits_trees(settings, train, classes) else {}
+    return views | ({} if settings.features == "encoder" else _encoder_view(settings, train))
 
 
-def encoder_view(settings: Settings, train: Dataset) -> dict[str, View]:
+def _encoder_view(settings: Settings, train: Dataset) -> dict[str, View]:
     encoder, texts = encoder_of(settings), having(column_roles(train), Role.TEXT)
     if encoder == "none" or not texts:
         return {}
@@ -47,15 +47,6 @@ def encoder_view(settings: Settings, train: Dataset) -> dict[str, View]:
         cause = str(error)
     warnings.warn(f"{cause}; using words alone", HiergenWarning, stacklevel=1)
     return {}
-
-
-def with_meaning(words: View, settings: Settings, train: Dataset) -> list[View]:
-    """For the multilabel methods, which take one view: the encoder's alone, and side by side with the words."""
-    return [
-        own
-        for view in encoder_view(settings, train).values()
-        for own in (view, replace(words, blocks=words.blocks + view.blocks))
-    ]
 
 
 def encoder_of(settings: Settings) -> str | None:

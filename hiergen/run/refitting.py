@@ -7,16 +7,17 @@ from typing import NamedTuple
 import numpy as np
 
 from hiergen.data import Dataset
-from hiergen.data.groups import group_rows
 from hiergen.errors import InputError
-from hiergen.models.blend import Blend, Recipe
+from hiergen.models.blend import Blend
+from hiergen.models.learners import Recipe
 from hiergen.models.model import Model
 from hiergen.models.multilabel import training
-from hiergen.models.multilabel.classifier import MultilabelClassifier, unit_rows
+from hiergen.models.multilabel.classifier import MultilabelClassifier
+from hiergen.models.multilabel.options import Options
 from hiergen.models.out_of_fold import with_record
 from hiergen.models.training import TreeTrainer
 from hiergen.options.settings import Settings
-from hiergen.run.inputs import make_inputs
+from hiergen.run.inputs import make_inputs, make_multilabel_inputs
 from hiergen.search.grafting import grafted, neighbours
 from hiergen.search.study import Study
 from hiergen.search.tuning import tune
@@ -39,7 +40,7 @@ def refit(old: Model, rows: Dataset, threads: int) -> Refitted:
     if isinstance(old.classifier, Blend):
         return _refit_blend(old, old.classifier, rows, strays, threads)
     if isinstance(old.classifier, MultilabelClassifier) and old.classifier.recipe:
-        return Refitted(_refit_multilabel(old, old.classifier, rows, threads), {})
+        return _refit_multilabel(old, old.classifier, rows, threads)
     raise InputError("this model does not record its settings; `hiergen export` gives its tree, for `hiergen fit`")
 
 
@@ -64,13 +65,16 @@ def _refit_blend(old: Model, blend: Blend, rows: Dataset, strays: list[str], thr
     return Refitted(inputs.model(next(iter(old.views)), with_record(new, trainer, threads)[0], tree), beside)
 
 
-def _refit_multilabel(old: Model, classifier: MultilabelClassifier, rows: Dataset, threads: int) -> Model:
-    assert rows.taxonomy and classifier.recipe
-    ((name, view),) = ((name, own.refitted(rows)) for name, own in old.views.items())
-    x, options, (grouping,) = view.transform(rows), training.Options(**classifier.recipe), group_rows([rows])
-    x = unit_rows(x.astype(np.double)) if classifier.unit_rows else x
-    _, new = training.train([x], rows.labels or [], rows.taxonomy, options, threads, grouping.groups, rows.weights)
-    return Model(rows.options, {name: view}, replace(new, unit_rows=classifier.unit_rows), new.taxonomy)
+def _refit_multilabel(old: Model, classifier: MultilabelClassifier, rows: Dataset, threads: int) -> Refitted:
+    assert classifier.recipe and classifier.options
+    recipe, options = classifier.recipe, Options(**classifier.options)
+    inputs = make_multilabel_inputs(Settings(names=bool(recipe.name_weight)), rows, jobs=threads, like=old.views)
+    study, train = inputs.study, inputs.study.train.with_name_weight(recipe.name_weight)[recipe.learners]
+    beside = neighbours(study.classes, old.tree.classes, study.by_class(train), study.given) if old.tree else {}
+    routed, tree = (own and grafted(own, study.classes, beside) for own in (classifier.tree, old.tree))
+    training.check(study.train.forest, train, options)
+    new = training.train(study.train.forest, train, recipe.learners, options, threads, routed, classifier.unit_rows)
+    return Refitted(inputs.model(next(iter(old.views)), new, tree), {})
 
 
 def _tuned(study: Study, threads: int) -> Recipe:

@@ -24,8 +24,12 @@ _SUMMARY_FORMAT = 1
 
 def tables_of(study: Study) -> list[str]:
     """The CSV files that this run will write."""
-    has = {"audit.csv": study.given, "changes.csv": study.given and study.method == "revise"}
-    return [name for name, own in (has | {"review.csv": study.settings.preset != "paper"}).items() if own]
+    has = {
+        "audit.csv": study.given,
+        "changes.csv": study.given and study.method == "revise",
+        "review.csv": study.settings.preset != "paper" and not study.is_multilabel,
+    }
+    return [name for name, own in has.items() if own]
 
 
 def write_results(folder: Path, inputs: Inputs, outcome: Outcome, records: list[dict[str, Any]]) -> None:

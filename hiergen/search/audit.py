@@ -75,6 +75,11 @@ class Findings:
 def findings(problem: Problem, strategy: Strategy, result: FinalModels, threads: int) -> Findings:
     """From the model's out-of-fold answers or, if it has none, from those for the validation rows."""
     answers, given = result.out_of_fold, problem.study.given
+    if problem.study.is_multilabel:
+        evolved = _tally_labels(problem, result, result.winner.tree)
+        return Findings(
+            evolved, _tally_labels(problem, result, given) if given else None, changes=result.winner.changes
+        )
     truth, predicted = (
         (answers.labels, answers.predictions) if answers else (problem.valid.labels, result.on_valid.get("model"))
     )
@@ -100,6 +105,16 @@ def tally(tree: Hierarchy, truth: Array, predicted: Array | None) -> Tally:
             right[path] += count * (true == guess)
             lost[min(set(path) & set(tree.path(guess)))] += count * (true != guess)
     return Tally(tree, rows, right, lost)
+
+
+def _tally_labels(problem: Problem, result: FinalModels, tree: Hierarchy) -> Tally:
+    """Where rows have several labels, each label of a validation row counts, and is right if it is predicted."""
+    forest, truth = problem.study.train.forest, problem.valid.labels
+    nodes = list(map(forest.node, tree.classes))
+    ends = forest.path_ends(truth[:, : len(forest)])[:, nodes]
+    found = ends & result.on_valid.get("model", truth)[:, nodes]
+    rows, right = (np.array(tree.totals(own.sum(axis=0).tolist())) for own in (ends, found))
+    return Tally(tree, rows, right, np.zeros_like(rows))
 
 
 def suggest(

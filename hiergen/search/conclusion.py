@@ -3,7 +3,9 @@
 from dataclasses import dataclass
 from typing import Any
 
+from hiergen.arrays import Array, Features
 from hiergen.models.assurance import coverages
+from hiergen.models.multilabel.classifier import MultilabelClassifier
 from hiergen.search import audit
 from hiergen.search.comparison import compare
 from hiergen.search.evolution.base import Individual
@@ -26,13 +28,13 @@ class Outcome:
 
 
 def conclude(problem: Problem, finalists: list[Individual], threads: int) -> Outcome:
-    return account(problem, finalists, strategy_of(problem.study.settings).finals(problem, finalists, threads), threads)
+    return account(problem, finalists, strategy_of(problem.study).finals(problem, finalists, threads), threads)
 
 
 def account(problem: Problem, finalists: list[Individual], result: FinalModels, threads: int) -> Outcome:
     tree, names = result.winner.tree, _names(problem, finalists)
     shape = {"depth": tree.depth, "degree": tree.degree}
-    strategy = strategy_of(problem.study.settings)
+    strategy = strategy_of(problem.study)
     summary = {
         "duplicates": problem.study.train.duplicates,
         "learner": "; ".join(map(strategy.describe, problem.learners.values())),
@@ -64,17 +66,28 @@ def _names(problem: Problem, finalists: list[Individual]) -> dict[Hierarchy | No
 def _comparisons(problem: Problem, result: FinalModels, threads: int) -> dict[str, Any]:
     study, tables = problem.study, {}
     if result.on_valid:
-        tables["valid"] = compare(problem, _valid_source(study), problem.valid, result.on_valid, problem.singletons)
+        tables["valid"] = compare(
+            problem, study.valid or study.train, problem.valid, result.on_valid, problem.singletons
+        )
+        tables["valid"]["source"] = _valid_source(study)
         tables["valid"]["shared"] = study.valid.shared if study.valid else {}
     if study.test:
         test, shared = study.test[problem.learners], study.test.shared
-        on_test = {name: own.predict(test.x, threads) for name, own in result.classifiers.items()}
+        on_test = {name: _answers(own, test.x, threads) for name, own in result.classifiers.items()}
         source = "test rows" if shared else "test rows, used for nothing else"
-        tables["test"] = compare(problem, source, test, on_test) | {"shared": shared}
+        tables["test"] = compare(problem, study.test, test, on_test) | {"source": source, "shared": shared}
     return tables
+
+
+def _answers(classifier: Classifier, x: Features, threads: int) -> Array:
+    return (
+        classifier.multilabels(x, threads)
+        if isinstance(classifier, MultilabelClassifier)
+        else classifier.predict(x, threads)
+    )
 
 
 def _valid_source(study: Study) -> str:
     rows = "validation rows" if study.valid else "held-out training rows"
     rows += "" if study.times is None else ", the latest"
-    return f"{rows}, {strategy_of(study.settings).caveat}"
+    return f"{rows}, {strategy_of(study).caveat}"

@@ -5,10 +5,10 @@ from scipy import sparse
 
 from hiergen.arrays import Array, Matrix, dense
 from hiergen.models.examples import Examples
+from hiergen.models.tuning import BOOSTED
 from hiergen.search.evolution.clustering import centred_cosines, class_means
 
 _NAMES = 0.4  # the weight of titles alone, beside that of all rows
-_FOR_TREES = "trees"  # a view whose numbers are on no common scale
 
 
 def class_cosines(examples: Examples, classes: Array | None = None) -> Array:
@@ -19,7 +19,7 @@ def class_cosines(examples: Examples, classes: Array | None = None) -> Array:
     own = np.append(np.flatnonzero(~examples.is_name), titles)
     total: Array = np.zeros((), np.float32)
     weights = 0.0
-    for x in (x for view, x in views.items() if view != _FOR_TREES):
+    for x in (x for view, x in views.items() if view != BOOSTED):  # whose numbers are on no common scale
         for rows, weight in ((own, 1.0), (titles, _NAMES))[: 1 + bool(len(names))]:
             means = class_means(x[rows], examples.labels[rows], count)
             means = directions(means if classes is None else means[classes])

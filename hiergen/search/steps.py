@@ -7,8 +7,10 @@ import numpy as np
 from scipy import sparse
 
 from hiergen.arrays import Array, Matrix
+from hiergen.models.blend import Blend
 from hiergen.models.learners.libsvm import LibSvm
 from hiergen.models.training import TreeTrainer
+from hiergen.models.voting import VotingTree
 from hiergen.parallel import parallel_map
 from hiergen.search.evolution import clustering, genetic
 from hiergen.search.evolution.seeds import MOST_REGROUPED, Seeder, random_seeds
@@ -17,8 +19,7 @@ from hiergen.search.fitness.evaluator import Evaluator
 from hiergen.search.fitness.validation import ValidationEvaluator
 from hiergen.search.misfiling import misfits
 from hiergen.search.problem import Problem
-from hiergen.search.strategies import strategy_of
-from hiergen.search.strategies.base import Classifier
+from hiergen.search.strategies import preset_of, strategy_of
 from hiergen.search.study import Study
 from hiergen.search.tuning import tune
 from hiergen.tree.hierarchy import Hierarchy
@@ -32,7 +33,7 @@ def prepare(study: Study, threads: int) -> Problem:
 
 def seed(problem: Problem, threads: int) -> Problem:
     """With the starting trees, and what guides the changes to them."""
-    study, in_all_views = problem.study, problem.split(problem.learners)[0]
+    study, in_all_views = problem.study, problem.study.by_class(problem.split(problem.learners)[0])
     names, cosines = _seed_names(study), None
     if study.method != "genetic" or "confusion" in names:
         truth, beliefs = _flat_beliefs(problem, threads)
@@ -40,9 +41,9 @@ def seed(problem: Problem, threads: int) -> Problem:
         cosines = clustering.confusion_cosines(beliefs, truth) if study.affordable >= len(study.classes) else None
     if study.given and study.method == "guided" and len(study.classes) <= MOST_REGROUPED:
         problem = replace(problem, likeness=cosines)
-    if study.given and study.method == "revise":
+    if study.given and study.method == "revise" and not study.is_multilabel:
         problem = replace(problem, misfits=misfits(study.given, in_all_views))
-    seeder = Seeder(study, problem.seen, in_all_views, cosines)
+    seeder = Seeder(study, study.by_class(problem.seen), in_all_views, cosines)
     seeds = [trial for own in parallel_map(seeder.seeds, names, threads) for trial in own]
     if "random" in names:
         seeds += random_seeds(study, max((study.settings.population or genetic.POPULATION) - len(seeds), 1))
@@ -53,7 +54,7 @@ def choose_learner(study: Study, threads: int) -> Problem:
     """A problem that can evaluate trees, but has no seeds yet."""
     study.check()
     held_out, singletons, seen, sample = draw_rows(study)
-    members, view, name_weight = tune(study, seen, threads)
+    members, view, name_weight = strategy_of(study).tune(study, seen, threads)
     study = replace(study, train=study.train.with_name_weight(name_weight)).only(*members)
     return Problem(
         study, view, members[view], held_out, singletons, sample, [], sparse.csr_array((1, 1)), None, members
@@ -65,19 +66,19 @@ def draw_rows(study: Study) -> tuple[Array, int, Array, Array]:
     rng = np.random.default_rng(study.settings.seed)
     held_out, singletons = study.hold_out(rng)
     seen = np.delete(np.arange(len(study.train)), held_out)
-    return held_out, singletons, seen, strategy_of(study.settings).search_rows(study, seen, rng)
+    return held_out, singletons, seen, strategy_of(study).search_rows(study, seen, rng)
 
 
 def evaluator_of(problem: Problem, threads: int) -> Evaluator:
-    return strategy_of(problem.study.settings).evaluator(problem, threads)
+    return strategy_of(problem.study).evaluator(problem, threads)
 
 
-def fit(study: Study, threads: int) -> tuple[str, Classifier]:
+def fit(study: Study, threads: int) -> tuple[str, Blend | VotingTree]:
     """The main view, and a top-down classifier over the given tree. With none given, the tree is flat."""
     study.check()
     members, _, name_weight = tune(study, np.arange(len(study.train)), threads)
     study = replace(study, train=study.train.with_name_weight(name_weight))
-    return next(iter(members)), strategy_of(study.settings).fit(study, members, threads)
+    return next(iter(members)), preset_of(study.settings).fit(study, members, threads)
 
 
 def count_correct(study: Study, trees: Sequence[Hierarchy], threads: int, done: Callable[[], object]) -> list[int]:
@@ -104,14 +105,14 @@ def _seed_names(study: Study) -> tuple[str, ...]:
         return ("flat",)
     if settings.method == "haa":
         return ("given",) if study.given else ("flat",)
-    return strategy_of(settings).seed_names(study)
+    return strategy_of(study).seed_names(study)
 
 
 def _flat_beliefs(problem: Problem, threads: int) -> tuple[Array, Array]:
     """Where a flat classifier is too large to train, the likeness of the classes stands in for its beliefs."""
-    if problem.study.affordable < (count := len(problem.study.classes)):
+    if problem.study.affordable < (count := len(problem.study.classes)) and not problem.study.is_multilabel:
         return np.arange(count), np.maximum(clustering.centroid_cosines(problem.train.take(problem.sample)), 0)
-    return strategy_of(problem.study.settings).flat_beliefs(problem, threads)
+    return strategy_of(problem.study).flat_beliefs(problem, threads)
 
 
 def _confusion(truth: Array, beliefs: Array) -> Matrix:

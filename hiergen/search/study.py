@@ -10,12 +10,14 @@ import numpy as np
 from hiergen.arrays import Array, Matrix
 from hiergen.errors import InputError
 from hiergen.models.examples import Examples
-from hiergen.models.sampling import hold_out
+from hiergen.models.multilabel.forest import Forest
+from hiergen.models.sampling import hold_out, hold_out_multilabel
 from hiergen.options.settings import Search, Settings
 from hiergen.solvers.svm_options import read_flags
 from hiergen.storage.schema import stored
 from hiergen.tree.hierarchy import Hierarchy
 from hiergen.tree.limits import Limits
+from hiergen.tree.taxonomy import Taxonomy
 
 MOST_CLASSES = 20_000
 MOST_ROWS = 5_000_000
@@ -42,6 +44,7 @@ class Split:
         default_factory=dict
     )  # rows with a copy, or their group, among "training" or "validation" rows
     names: int = 0  # the last rows, which are the classes' names and descriptions
+    taxonomy: Taxonomy | None = None  # if rows may have several labels: `labels` has a column for each of its nodes
 
     def __post_init__(self) -> None:
         if self.groups is None:
@@ -59,6 +62,15 @@ class Split:
         names = [view] if isinstance(view, str) else list(view)
         x = {name: self.views[name] for name in names} if len(names) > 1 else self.views[names[0]]
         return Examples(x, self.labels, self.groups, self.weights, np.arange(len(self)) >= self.real)
+
+    @property
+    def forest(self) -> Forest:
+        assert self.taxonomy
+        return Forest(self.taxonomy)
+
+    def in_all_views(self) -> Examples:
+        """With a mapping from view to matrix, even if there is one view."""
+        return replace(self[next(iter(self.views))], x=self.views)
 
     def with_name_weight(self, weight: float) -> Self:
         weights = np.ones(len(self)) if self.weights is None else self.weights
@@ -85,6 +97,19 @@ class Study:
     @property
     def limits(self) -> Limits:
         return Limits(self.settings.max_children, self.settings.max_depth, self.pins)
+
+    @property
+    def is_multilabel(self) -> bool:
+        """Then the classes are the labels at which the rows' paths end."""
+        return self.train.taxonomy is not None
+
+    def by_class(self, examples: Examples) -> Examples:
+        """Training rows with one class each. A row with several is there once for each."""
+        if not self.is_multilabel:
+            return examples
+        forest = self.train.forest
+        rows, leaves = np.nonzero(forest.path_ends(examples.labels)[:, list(map(forest.node, self.classes))])
+        return replace(examples.take(rows), labels=leaves)
 
     @property
     def method(self) -> Search:
@@ -116,8 +141,12 @@ class Study:
         only because of that row, and a new row of such a class would find no name.
         """
         labels, real = self.train.labels, self.train.real
-        labels = labels if len(np.unique(labels[:real])) < len(self.classes) else labels[:real]
         count = 0 if self.valid else min(round(_HELD_OUT_SHARE * real + 0.5), _MOST_HELD_OUT)
+        if self.is_multilabel:
+            return hold_out_multilabel(
+                self.train.forest.path_ends(labels), self.train.groups, count, rng, self.times, real
+            ), 0
+        labels = labels if len(np.unique(labels[:real])) < len(self.classes) else labels[:real]
         return hold_out(labels, self.train.groups, count, rng, self.times, real)
 
     def only(self, *views: str) -> Self:
@@ -153,6 +182,10 @@ class Study:
         if "confusion" in self.settings.start and self.affordable < len(self.classes):
             raise InputError("--start confusion needs a flat classifier, which is too large here; try centroids")
         self.limits.check(self.classes)
+        if self.is_multilabel and (self.settings.preset == "paper" or self.settings.beam):
+            raise InputError("--preset paper and --beam are for rows with one label each")
+        if self.settings.costs and not self.is_multilabel:
+            raise InputError("--costs is for rows with several labels")
         if self.settings.max_changes is not None and not (self.given and self.method == "revise"):
             raise InputError(
                 "--max-changes needs a taxonomy that is within --max-children and --max-depth, and the default search"

@@ -3,7 +3,6 @@
 from dataclasses import replace
 from functools import cache, partial
 from itertools import compress
-from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -18,7 +17,7 @@ from hiergen.models.learners.scikit_learn import ScikitLearn
 from hiergen.models.learners.squared_hinge import GRAM_ROWS, SquaredHinge
 from hiergen.models.sampling import sample_classes
 from hiergen.models.training import TreeTrainer
-from hiergen.models.tuning import Climber, Point, scale
+from hiergen.models.tuning import BOOSTED, NAME_WEIGHTS, Climber, Point, Tuned, earns_its_place, scale
 from hiergen.options.settings import Settings
 from hiergen.parallel import parallel_map
 from hiergen.search.evolution.clustering import agglomerate, centroid_cosines, divide
@@ -33,15 +32,6 @@ from hiergen.tree.hierarchy import Hierarchy
 _ROWS, _CLASSES = 2_500, 300
 _AXES = {"gamma": range(-2, 5), "cost": range(-2, 3)}  # a step doubles gamma, and makes C four times as large
 _WORTH_A_STEP = 0.0003
-_WORTH_A_MEMBER, _CHANCE = 0.02, 2.0  # of the log loss; and what one more free weight would gain one time in twenty
-_NAME_WEIGHTS = (1.0, 0.1, 4.0)
-_BOOSTED = "trees"
-
-
-class Tuned(NamedTuple):
-    members: dict[str, Learner]  # by view, the main one first
-    view: str  # the one that is fittest alone
-    name_weight: float
 
 
 def tune(study: Study, rows: Array, threads: int) -> Tuned:
@@ -57,10 +47,7 @@ def tune(study: Study, rows: Array, threads: int) -> Tuned:
 
     @cache
     def loss(point: Point, name_weight: float = 1) -> float:
-        own = samples[point.view]
-        evaluator = CrossValidationEvaluator(
-            replace(own, weights=np.where(own.is_name, name_weight, own.weights)), learner(point), 1
-        )
+        evaluator = CrossValidationEvaluator(samples[point.view].with_name_weight(name_weight), learner(point), 1)
         return -max(score.fitness or 0 for score in evaluator.score(trials()))
 
     def best(views: list[str]) -> Point:
@@ -70,13 +57,13 @@ def tune(study: Study, rows: Array, threads: int) -> Tuned:
     axes = {axis: steps for axis, steps in _AXES.items() if not (named or getattr(settings, axis))}
     climber = Climber(loss, axes, lambda _: _WORTH_A_STEP, threads=threads)
     points = [best([view for view in samples if view not in study.partners])]
-    points += [best([view]) for view in study.partners if view != _BOOSTED]
+    points += [best([view]) for view in study.partners if view != BOOSTED]
     members = {point.view: learner(point) for point in points}
-    members |= {view: Boosting() for view in study.partners if view == _BOOSTED}
+    members |= {view: Boosting() for view in study.partners if view == BOOSTED}
     members = _earning(members, replace(train[members].take(rows), labels=labels), threads)
     fittest = climber.best([point for point in points if point.view in members])
-    losses = parallel_map(partial(loss, fittest), _NAME_WEIGHTS, threads) if train.names else [0]
-    return Tuned(members, fittest.view, _NAME_WEIGHTS[int(np.argmin(losses))])
+    losses = parallel_map(partial(loss, fittest), NAME_WEIGHTS, threads) if train.names else [0]
+    return Tuned(members, fittest.view, NAME_WEIGHTS[int(np.argmin(losses))])
 
 
 def _sample(train: Split, rows: Array, rng: np.random.Generator) -> Array:
@@ -97,7 +84,7 @@ def _earning(members: dict[str, Learner], sample: Examples, threads: int) -> dic
     alone, *joined = (
         calibration.view_shares([main, *own], sample.labels, weights, None).log_loss for own in ([], *zip(others))
     )
-    is_kept = [True, *(alone - loss > max(_WORTH_A_MEMBER * alone, _CHANCE) for loss in joined)]
+    is_kept = [True, *(earns_its_place(alone, loss) for loss in joined)]
     return dict(compress(members.items(), is_kept))
 
 

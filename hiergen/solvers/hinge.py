@@ -71,9 +71,9 @@ def _guess_support(gram: Array, targets: Array, signs: Array, ridges: Array) -> 
 
     Reading the kernel matrix takes most of the time, and this reads little but the lines of the support.
     """
-    coefficients, residuals = np.zeros_like(targets), targets.copy()
+    support, coefficients, residuals = np.empty(0, np.int64), np.zeros_like(targets), targets.copy()
     for _ in range(_ROUNDS):
-        working, size = coefficients != 0, np.count_nonzero(coefficients)
+        working, size = coefficients != 0, len(support)
         if _admit(working, signs * residuals, max(size, _FIRST)) <= _FEW * size:
             break
         _descend(gram, np.flatnonzero(working), residuals, signs, ridges, coefficients)
@@ -87,12 +87,18 @@ def _admit(working: Array, shortfall: Array, most: int) -> int:
     """Mark about the `most` other rows that fall furthest short, and count them."""
     bar, count = np.float32(_SLIGHT), 0
     shortfall *= ~working
-    while np.count_nonzero(shortfall > np.float32(1.3) * bar) > most // 2:
-        if np.count_nonzero(shortfall > bar) <= most:
-            break
+    while _count_above(shortfall, bar) > most and _count_above(shortfall, np.float32(1.3) * bar) > most // 2:
         bar *= np.float32(1.3)
     for row in np.flatnonzero(shortfall > bar)[: 2 * most]:
         working[row], count = True, count + 1
+    return count
+
+
+@jit(fastmath=True)
+def _count_above(values: Array, bar: np.float32) -> int:
+    count = 0
+    for place in range(len(values)):
+        count += values[place] > bar
     return count
 
 

@@ -8,9 +8,10 @@ from unittest.mock import patch
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.metrics import roc_auc_score
 
 import hiergen
-from hiergen import HierarchySearch, TopDownClassifier
+from hiergen import BSVM, HierarchySearch, TopDownClassifier
 from hiergen.errors import HiergenWarning, InputError
 from hiergen.features import embeddings
 from tests.encoders.language import TOPICS, WORDS, texts
@@ -114,15 +115,44 @@ def test_embedding_columns_are_a_view_of_their_own():
     assert "vectors" in model.model_.views and model.score(rows[120:], Y[120:]) > 0.9
 
 
-def test_the_multilabel_methods_use_the_encoder(encoder, tmp_path, command):
-    pairs = [f"{one} {other}" for one, other in zip(texts(Y), texts(np.arange(600) // 7 % 6, 1), strict=True)]
-    rows = pd.DataFrame(
-        {"text": pairs, "label": [f"{a}@{b}" for a, b in zip(NAMES[Y], NAMES[np.arange(600) // 7 % 6], strict=True)]}
+def two_topics(variety=216):
+    others = np.arange(600) // 7 % 6
+    joined = map(" ".join, zip(texts(Y, 0, variety), texts(others, 1, variety), strict=True))
+    return pd.DataFrame({"text": joined, "label": map("@".join, zip(NAMES[Y], NAMES[others], strict=True))})
+
+
+@pytest.mark.parametrize("method", ["bsvm", "hsvm", "hrls"])
+def test_the_multilabel_methods_use_the_encoder(encoder, tmp_path, command, method):
+    two_topics()[:100].to_csv(tmp_path / "train.csv", index=False)
+    two_topics()[100:].to_csv(tmp_path / "test.csv", index=False)
+    command("fit", "train.csv", "--encoder", encoder, "--method", method, "--out", "model")
+    assert json.loads(command("evaluate", "model", "test.csv", "--json").stdout)["f1"] > 0.8
+
+
+def test_a_label_with_no_rows_is_ranked_by_its_name(encoder):
+    rows = two_topics()
+    has_fig = rows.label.str.contains("fig")
+    train = rows[~has_fig][:120]
+    named, plain = (
+        BSVM({"fruit": TOPICS}, encoder=encoder, names=own).fit(train.text.tolist(), train.label)
+        for own in (True, False)
     )
-    rows[:100].to_csv(tmp_path / "train.csv", index=False)
-    rows[100:].to_csv(tmp_path / "test.csv", index=False)
-    command("fit", "train.csv", "--encoder", encoder, "--out", "model")
-    assert json.loads(command("evaluate", "model", "test.csv", "--json").stdout)["f1"] > 0.85
+    fig = named.classes_.tolist().index("fig")
+    assert roc_auc_score(has_fig, named.predict_proba(rows.text.tolist())[:, fig]) > 0.75
+    assert not plain.predict_proba(rows.text.tolist())[:, fig].any()
+    assert len(named.model_.assurance.is_right) == len(train)
+
+
+def test_a_multilabel_model_encodes_only_doubtful_rows(encoder):
+    y = np.arange(1200) % 6
+    x = np.where(np.arange(1200) % 5 == 0, texts(y, variety=216), texts(y, variety=5)).tolist()
+    x = [f"{text} {row}" for row, text in enumerate(x)]
+    model = BSVM(encoder=encoder).fit(x[:600], [{name, "fruit"} for name in NAMES[y[:600]]]).model_
+    with patch.object(embeddings, "cached", wraps=embeddings.cached) as encoded:
+        predicted = model.predict(x[600:])
+    assert 10 < sum(len(call.args[1]) for call in encoded.call_args_list) < 500
+    always = replace(model, classifier=replace(model.classifier, sure=None)).predict(x[600:])
+    assert np.mean([one == other for one, other in zip(predicted, always, strict=True)]) > 0.99
 
 
 def test_the_papers_preset_takes_no_encoder(encoder):

@@ -9,8 +9,10 @@ from hiergen.models.multilabel.calibration import platt_slopes, pooled_platt
 from hiergen.models.multilabel.classifier import MultilabelClassifier
 from hiergen.models.multilabel.evaluation import evaluate, multilabel_figures
 from hiergen.models.multilabel.forest import Forest
+from hiergen.models.multilabel.held_out import HeldOut
+from hiergen.models.multilabel.options import METHODS, Options
 from hiergen.models.multilabel.synthetic import generate
-from hiergen.models.multilabel.training import METHODS, Options, train, train_encoded
+from hiergen.models.multilabel.training import fit
 from hiergen.solvers.linear import LinearSolver
 from hiergen.solvers.svm_options import SvmOptions
 from hiergen.storage import archive
@@ -18,7 +20,11 @@ from hiergen.tree.taxonomy import Taxonomy
 
 
 def trained(sample, options, threads=1, convert=np.asarray):
-    return train_encoded(sample.forest, [convert(sample.x)], sample.labels, options, threads)[1]
+    return fit(sample.forest, Examples({"x": convert(sample.x)}, sample.labels), options, threads)
+
+
+def train(views, labels, taxonomy, options):
+    return fit(Forest(taxonomy), Examples(views, Forest(taxonomy).encode(labels)), options)
 
 
 @pytest.mark.parametrize(
@@ -49,7 +55,7 @@ def test_calibration_recovers_the_true_sigmoid():
     random, forest = np.random.default_rng(0), Forest(Taxonomy(("a", "b"), (-1, -1)))
     margins = random.standard_normal((20_000, 2))
     labels = random.logistic(size=margins.shape) < margins * [2, 1] + [0, -1]
-    held_out = [svm.HeldOut(margins, labels, np.ones(len(labels)))]
+    held_out = [HeldOut(margins, labels, np.ones(len(labels)))]
     found = pooled_platt(forest, held_out).calibration.coefficients
     np.testing.assert_allclose(found, [[2, 0, 0], [1, 0, -1]], atol=0.08)
     np.testing.assert_allclose(platt_slopes(forest, held_out).calibration.coefficients[0], [2, 0, 0], atol=0.08)
@@ -57,11 +63,8 @@ def test_calibration_recovers_the_true_sigmoid():
 
 def test_held_out_margins_know_nothing_of_their_own_rows(sample):
     noise = np.random.default_rng(0).standard_normal((500, 300))
-    roots = (
-        svm.NodeSvms(sample.forest, Examples(noise, sample.labels), SvmOptions(cost=0.01), 1)
-        .cross_validate(0)
-        .families[0]
-    )
+    svms = svm.NodeSvms(Examples(noise, sample.labels), SvmOptions(cost=0.01), 1)
+    roots = svms.cross_validate(sample.forest, np.arange(0)).families[0]
     assert ((roots.margins > 0) == roots.labels).mean() < 0.6
 
 
@@ -78,8 +81,8 @@ def test_results_survive_more_threads_and_the_model_file(sample, method, tmp_pat
 def test_the_default_finds_the_features_and_the_kernel_that_the_data_need(method):
     noise, x = np.random.default_rng(0).standard_normal((2, 300, 2))
     labels = [("in",) if radius < 1.2 else ("out",) for radius in np.hypot(*x.T)]
-    chosen, classifier = train([noise, x], labels, Taxonomy(("in", "out"), (-1, -1)), Options(method))
-    assert chosen == 1
+    classifier = train({"noise": noise, "x": x}, labels, Taxonomy(("in", "out"), (-1, -1)), Options(method))
+    assert list(classifier.recipe.learners) == ["x"]
     assert evaluate(classifier, x, labels)["exact_match"] > 0.9
 
 
@@ -88,7 +91,7 @@ def test_rare_empty_and_certain_nodes(options):
     taxonomy = Taxonomy.from_paths([["a", "only", "child"], ["b", "x"], ["b", "y"], ["empty", "below"]])
     labels = [("a/only/child",)] * 8 + [("b/x",)] * 8 + [("b/y",)]
     x = np.repeat([[1.0, 0, 0], [0, 1, 0], [0, 1, 3]], [8, 8, 1], axis=0)
-    _, classifier = train([x], labels, taxonomy, options)
+    classifier = train({"x": x}, labels, taxonomy, options)
     assert classifier.predict(x)[:16] == labels[:16]
     assert not classifier.probabilities(x)[:, taxonomy.node("empty") :].any()
 
@@ -108,7 +111,7 @@ def test_parts_do_nearly_as_well_as_one_kernel_matrix(sample, monkeypatch):
 
 def test_an_unknown_label_is_an_error_at_its_own_depth():
     x, labels = np.repeat(np.eye(2), 5, axis=0), [("a",)] * 5 + [("b",)] * 5
-    _, classifier = train([x], labels, Taxonomy(("a", "b"), (-1, -1)), Options("hsvm"))
+    classifier = train({"x": x}, labels, Taxonomy(("a", "b"), (-1, -1)), Options("hsvm"))
     figures = evaluate(classifier, np.eye(2), [("a/new",), ("b",)])
     assert (figures["h_loss_by_depth"], figures["unknown_labels"]) == ([0, 0.5], ["a/new"])
 
@@ -116,7 +119,7 @@ def test_an_unknown_label_is_an_error_at_its_own_depth():
 def test_copies_do_not_make_the_probabilities_overconfident(sample):
     noise, rows = np.random.default_rng(0).standard_normal((700, 300)), np.arange(1000) % 500
     options = Options("bsvm", "linear", 0.1)
-    _, classifier = train_encoded(sample.forest, [noise[rows]], sample.labels[rows], options, groups=rows)
+    classifier = fit(sample.forest, Examples({"x": noise[rows]}, sample.labels[rows], rows), options)
     assert classifier.probabilities(noise[500:])[:, 0].std() < 0.1
 
 
@@ -124,7 +127,7 @@ def test_the_default_decodes_for_f1_and_unit_costs_for_h_loss():
     forest, x, labels, _ = generate("synth2", 4000, 6)
 
     def figures(**options):
-        _, classifier = train_encoded(forest, [x[:1000]], labels[:1000], Options(kernel="linear", cost=1, **options))
+        classifier = fit(forest, Examples({"x": x[:1000]}, labels[:1000]), Options(kernel="linear", cost=1, **options))
         return multilabel_figures(forest, labels[1000:], classifier.multilabels(x[1000:]))
 
     default, unit, hsvm = figures(), figures(costs="unit"), figures(method="hsvm")

@@ -7,6 +7,7 @@ of 1, and the others at 0.
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,6 +17,7 @@ from hiergen.models.examples import Examples
 from hiergen.models.machines import Machines
 from hiergen.models.sampling import folds
 from hiergen.parallel import parallel_map
+from hiergen.storage.schema import stored
 
 _FOLDS = 3
 
@@ -43,6 +45,16 @@ class Learner(ABC):
 
     @abstractmethod
     def bind(self, examples: Examples, threads: int) -> Trainer: ...
+
+
+@stored("recipe")
+@dataclass(frozen=True)
+class Recipe:
+    """With its trees, all that it takes to train a model again."""
+
+    learners: dict[str, Learner]  # by view
+    name_weight: float  # 0, if the classes' names were not learnt from
+    size_weight: float = 0.0
 
 
 class FoldedTrainer(Trainer):

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from hiergen.arrays import Array, Matrix
+from hiergen.arrays import Array, Features
 from hiergen.models.metrics import by_class
 from hiergen.models.multilabel import losses
 from hiergen.models.multilabel.classifier import MultilabelClassifier
@@ -17,14 +17,13 @@ from hiergen.tree.taxonomy import Taxonomy, shown_separator
 
 def evaluate(
     classifier: MultilabelClassifier,
-    x: Matrix,
+    x: Features,
     labels: Sequence[Collection[str]],
     costs: Costs = "unit",
     threads: int = 1,
 ) -> dict[str, Any]:
     """A label that the taxonomy lacks joins it as a node that is never predicted, so it is an error."""
-    unknown = sorted({name for names in labels for name in names} - set(classifier.taxonomy.names))
-    forest = Forest(with_paths(classifier.taxonomy, unknown))
+    forest, unknown = extended(classifier.taxonomy, labels)
     truth = forest.encode(labels)
     predicted = widened(classifier.multilabels(x, threads), forest)
     figures = multilabel_figures(forest, truth, predicted)
@@ -46,6 +45,12 @@ def multilabel_figures(forest: Forest, truth: Array, predicted: Array) -> dict[s
         "f1": losses.hierarchical_f1(truth, predicted),
         "exact_match": float((truth == predicted).all(axis=1).mean()),
     }
+
+
+def extended(taxonomy: Taxonomy, labels: Sequence[Collection[str]]) -> tuple[Forest, list[str]]:
+    """The forest with the labels that the taxonomy lacks, and those."""
+    unknown = sorted({name for names in labels for name in names} - set(taxonomy.names))
+    return Forest(with_paths(taxonomy, unknown)), unknown
 
 
 def with_paths(taxonomy: Taxonomy | None, paths: Sequence[str]) -> Taxonomy:

@@ -78,3 +78,15 @@ def hierarchical_f1(truth: Array, predicted: Array) -> float:
 def pooled_au_prc(truth: Array, probabilities: Array) -> float:
     """The area under one precision-recall curve over every pair of a row and a node, as average precision."""
     return float(average_precision_score(truth.ravel(), probabilities.ravel())) if truth.any() else 0.0
+
+
+def row_merits(forest: Forest, truth: Array, predicted: Array, costs: Array | None) -> Array:
+    """A figure for each row, so that trees can be compared with a standard error.
+
+    Their mean is the hierarchical F1 or, given costs, the share that is avoided of the H-loss of predicting nothing.
+    """
+    if costs is not None:
+        nothing = h_loss(forest, truth, np.zeros_like(truth), costs)
+        return 1 - first_mistakes(forest, truth, predicted) @ costs / (nothing or 1)
+    f1, sizes = hierarchical_f1(truth, predicted), truth.sum(axis=1) + predicted.sum(axis=1)
+    return f1 + (2 * (truth & predicted).sum(axis=1) - f1 * sizes) / (sizes.mean() or 1)  # the delta method

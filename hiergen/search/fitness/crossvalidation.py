@@ -16,12 +16,11 @@ from hiergen.models.learners import Learner
 from hiergen.models.membership import Membership
 from hiergen.search.evolution.trials import Score, Trial
 from hiergen.search.fitness.cache import digest
-from hiergen.search.fitness.evaluator import Evaluator
+from hiergen.search.fitness.evaluator import DIGITS, Evaluator
 from hiergen.solvers.softmax import log_softmax
 from hiergen.tree.hierarchy import Hierarchy
 
 _ROW_RESULT = np.dtype([("row", np.int32), ("log_probability", np.float32), ("is_misrouted", bool)])
-_DIGITS = 7  # processors round differently beyond this
 
 
 class CrossValidationEvaluator(Evaluator):
@@ -54,7 +53,7 @@ class CrossValidationEvaluator(Evaluator):
         # A handful of rows that agree say little about the variance, so it is raised by that of one more row.
         noise = np.sqrt(variance + 1 / self._group_count**2)
         figures = ((shares * fitness).sum(), (shares * is_right).sum(), noise)
-        return Score(*(round(float(figure), _DIGITS) for figure in figures))
+        return Score(*(round(float(figure), DIGITS) for figure in figures))
 
     def _row_results(self, node: int, groups: list[bytes], membership: Membership) -> bytes:
         rows, targets = membership.targets(node)

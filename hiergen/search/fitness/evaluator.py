@@ -11,6 +11,8 @@ from hiergen.search.fitness.cache import Cache, Memo, digest
 from hiergen.storage.archive import fingerprint
 from hiergen.tree.hierarchy import Hierarchy
 
+DIGITS = 7  # of a score; processors round differently beyond this
+
 _SLICES_PER_THREAD = 64
 
 

@@ -8,16 +8,20 @@ import numpy as np
 
 from hiergen.arrays import Array
 from hiergen.models.blend import Blend
+from hiergen.models.choice import Front
 from hiergen.models.learners import Learner
+from hiergen.models.multilabel.classifier import MultilabelClassifier
 from hiergen.models.out_of_fold import OutOfFold
+from hiergen.models.tuning import Tuned
 from hiergen.models.voting import VotingTree
 from hiergen.search.evolution.base import Individual
 from hiergen.search.fitness.evaluator import Evaluator
 from hiergen.search.problem import Problem
 from hiergen.search.study import Study
+from hiergen.search.tuning import tune
 from hiergen.tree.hierarchy import Hierarchy
 
-Classifier: TypeAlias = Blend | VotingTree
+Classifier: TypeAlias = Blend | VotingTree | MultilabelClassifier
 TreeWeights: TypeAlias = dict[Hierarchy, float]
 
 
@@ -37,6 +41,9 @@ class Strategy(ABC):
     recipe: str | None = None  # for the features, unless the user names one
     caveat: str  # on the figures of the validation rows
 
+    def tune(self, study: Study, rows: Array, threads: int) -> Tuned:
+        return tune(study, rows, threads)
+
     @abstractmethod
     def search_rows(self, study: Study, seen: Array, rng: np.random.Generator) -> Array:
         """Those of the training rows that are not held out on which the search trains its trees."""
@@ -55,13 +62,22 @@ class Strategy(ABC):
     def finals(self, problem: Problem, finalists: list[Individual], threads: int) -> FinalModels: ...
 
     @abstractmethod
-    def fit(self, study: Study, members: dict[str, Learner], threads: int) -> Classifier:
-        """A classifier over the given tree, or with none given a flat one."""
-
-    @abstractmethod
     def describe(self, learner: Learner) -> str: ...
+
+
+class SingleLabelStrategy(Strategy):
+    @abstractmethod
+    def fit(self, study: Study, members: dict[str, Learner], threads: int) -> Blend | VotingTree:
+        """A classifier over the given tree, or with none given a flat one."""
 
 
 def baselines(study: Study, most_children: int) -> dict[str, Hierarchy]:
     trees = {"flat": Hierarchy.flat(study.classes), "given": study.given}
     return {name: tree for name, tree in trees.items() if tree and tree.degree <= most_children}
+
+
+def leaders(finalists: list[Individual]) -> tuple[dict[Hierarchy, Individual], Front | None]:
+    """The trees that may be returned: the front of changes, if the search made one."""
+    front = [own for own in finalists if own.changes is not None]
+    is_corrected = any(change.misfiled for own in front for change in own.changes or ())
+    return {own.tree: own for own in front or finalists}, Front(is_corrected) if front else None

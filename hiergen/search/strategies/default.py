@@ -9,7 +9,8 @@ import numpy as np
 from hiergen.arrays import Array
 from hiergen.models.assurance import Assurance
 from hiergen.models.blend import Blend
-from hiergen.models.choice import Chooser, Front
+from hiergen.models.cascade import COSTLY, ENOUGH_ROWS
+from hiergen.models.choice import Chooser
 from hiergen.models.examples import Examples
 from hiergen.models.learners import Learner
 from hiergen.models.out_of_fold import answered, with_record
@@ -21,17 +22,15 @@ from hiergen.search.evolution.seeds import CLUSTERINGS, TAXONOMIES
 from hiergen.search.fitness.crossvalidation import CrossValidationEvaluator
 from hiergen.search.fitness.evaluator import Evaluator
 from hiergen.search.problem import Problem
-from hiergen.search.strategies.base import Classifier, FinalModels, Strategy, TreeWeights, baselines
+from hiergen.search.strategies.base import Classifier, FinalModels, SingleLabelStrategy, TreeWeights, baselines, leaders
 from hiergen.search.study import Study
 from hiergen.tree.hierarchy import Hierarchy
 
 _SAMPLE = 4_000  # rows on which trees are cross-validated
 _FEW_ROWS = 5_000
-_COSTLY = "encoder"  # the view that is worth skipping for easy rows
-_ENOUGH_ROWS = 100  # to tell which those are
 
 
-class DefaultStrategy(Strategy):
+class DefaultStrategy(SingleLabelStrategy):
     caveat = "each predicted by a model made without it"
 
     def search_rows(self, study: Study, seen: Array, rng: np.random.Generator) -> Array:
@@ -53,13 +52,13 @@ class DefaultStrategy(Strategy):
     def finals(self, problem: Problem, finalists: list[Individual], threads: int) -> FinalModels:
         return Final(problem, threads).among(finalists)
 
-    def fit(self, study: Study, members: dict[str, Learner], threads: int) -> Classifier:
+    def fit(self, study: Study, members: dict[str, Learner], threads: int) -> Blend:
         train, tree, beam = study.train[members], study.given or Hierarchy.flat(study.classes), study.settings.beam
         if not study.given and study.widest < len(study.classes):
             cosines = clustering.centroid_cosines(study.train[next(iter(members))])
             tree = clustering.divide(study.classes, cosines, clustering.agglomerate, study.widest)
         sure = None
-        if _COSTLY in members and len(held_out := study.hold_out(np.random.default_rng(study.settings.seed))[0]):
+        if COSTLY in members and len(held_out := study.hold_out(np.random.default_rng(study.settings.seed))[0]):
             trainer = TreeTrainer(members, train.take(np.delete(np.arange(len(train)), held_out)), threads)
             sure = _sure(trainer.blend([tree], beam=beam), train.take(held_out), threads)
             del trainer
@@ -92,7 +91,8 @@ class Final:
         model = replace(self.trainer.blend([*blend], [*blend.values()], size_weight, beam), sure=sure)
         model, answers = with_record(model, self.trainer, self._threads, np.arange(study.train.real))
         others = {"evolved": winner.tree} | self._baselines if study.test else {}
-        singles: dict[str, Classifier] = {name: self.trainer.blend([tree], beam=beam) for name, tree in others.items()}
+        trained = {tree: self.trainer.blend([tree], beam=beam) for tree in dict.fromkeys(others.values())}
+        singles: dict[str, Classifier] = {name: trained[tree] for name, tree in others.items()}
         model = replace(model, assurance=assurance or model.assurance)
         return FinalModels(winner, blend, {"model": model} | singles, on_valid, out_of_fold=answers)
 
@@ -109,27 +109,23 @@ class Final:
         seen, valid = self._problem.split(learners := self._problem.learners)
         if not len(valid):
             return Chosen(finalists[0], {finalists[0].tree: 1.0}, {})
-        front = [own for own in finalists if own.changes is not None]
-        leaders = {individual.tree: individual for individual in front or finalists}
+        eligible, front = leaders(finalists)
         others = [own.tree for own in finalists if self._may_blend] + [*self._baselines.values(), *self._clusterings]
-        trees, beam = list(dict.fromkeys([*leaders, *others])), self._study.settings.beam
+        trees, beam = list(dict.fromkeys([*eligible, *others])), self._study.settings.beam
         trainer = TreeTrainer(learners, seen, self._threads)
         tables = trainer.log_probabilities(trees, valid.x, beam)
         on_valid = {name: tables[trees.index(tree)].argmax(axis=1) for name, tree in self._baselines.items()}
         # Holding rows out makes their own classes smaller, so class size would mark their answers.
         log_sizes = np.log(np.bincount(seen.labels)) * bool(self._study.valid)
-        is_corrected = any(change.misfiled for own in front for change in own.changes or ())
-        chooser = Chooser(
-            tables, len(leaders), log_sizes, valid, self._may_blend, Front(is_corrected) if front else None
-        )
+        chooser = Chooser(tables, len(eligible), log_sizes, valid, self._may_blend, front)
         (winner, weights), on_valid["evolved"], on_valid["model"] = chooser.cross_fit(self._threads)
         blend = {tree: weight for tree, weight in zip(trees, weights[:-1].tolist(), strict=True) if weight}
-        chosen = Chosen(leaders[trees[winner]], blend, on_valid, float(weights[-1]))
+        chosen = Chosen(eligible[trees[winner]], blend, on_valid, float(weights[-1]))
         is_unlike_training = self._study.valid or self._study.times is not None
-        if _COSTLY not in learners and not is_unlike_training:
+        if COSTLY not in learners and not is_unlike_training:
             return chosen
         model = trainer.blend([*blend], [*blend.values()], chosen.size_weight, beam)
-        model = replace(model, sure=_sure(model, valid, self._threads) if _COSTLY in learners else None)
+        model = replace(model, sure=_sure(model, valid, self._threads) if COSTLY in learners else None)
         assurance = answered(model, valid, self._threads)[0] if is_unlike_training else None
         return chosen._replace(sure=model.sure, assurance=assurance)
 
@@ -145,4 +141,4 @@ class Final:
 
 
 def _sure(blend: Blend, held_out: Examples, threads: int) -> float | None:
-    return blend.sure_from(held_out.x, threads) if len(blend.members) > 1 and len(held_out) >= _ENOUGH_ROWS else None
+    return blend.sure_from(held_out.x, threads) if len(blend.members) > 1 and len(held_out) >= ENOUGH_ROWS else None

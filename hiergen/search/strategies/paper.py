@@ -12,14 +12,14 @@ from hiergen.search.evolution.base import Individual
 from hiergen.search.fitness.evaluator import Evaluator
 from hiergen.search.fitness.validation import ValidationEvaluator
 from hiergen.search.problem import Problem
-from hiergen.search.strategies.base import Classifier, FinalModels, Strategy, baselines
+from hiergen.search.strategies.base import Classifier, FinalModels, SingleLabelStrategy, baselines
 from hiergen.search.study import Study
 from hiergen.solvers.binary import BinarySolver
 from hiergen.solvers.svm_options import SvmOptions
 from hiergen.tree.hierarchy import Hierarchy
 
 
-class PaperStrategy(Strategy):
+class PaperStrategy(SingleLabelStrategy):
     recipe = "raw"
     caveat = "which chose the tree and so flatter it"
 
@@ -52,7 +52,7 @@ class PaperStrategy(Strategy):
         libsvm = {"correct": count, "confirms": count == round(winner.fitness * len(problem.valid))}
         return FinalModels(winner, {winner.tree: 1.0}, classifiers, on_valid, {"libsvm": libsvm})
 
-    def fit(self, study: Study, members: dict[str, Learner], threads: int) -> Classifier:
+    def fit(self, study: Study, members: dict[str, Learner], threads: int) -> VotingTree:
         ((view, learner),) = members.items()
         tree = study.given or Hierarchy.flat(study.classes)
         return _train([tree], study.train[view], learner, threads, libsvm_itself=True)[tree]
