@@ -26,6 +26,7 @@ SETS = ("webkb", "diatoms", "wikivitals", "lshtc-pages", "imclef07a", "clinc150"
 RAW_SETS = (
     "banking77-10",
     "wikivitals",
+    "wikivitals, all named",
     "clinc150",
     "naics",
     "employees",

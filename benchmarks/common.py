@@ -3,6 +3,7 @@
 import os
 import time
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar
 
@@ -47,6 +48,14 @@ def load(name: str, fold: int = 0) -> tuple[Dataset, Dataset | None, Dataset | N
         university = np.array(pages.column("university").to_pylist())
         is_test, is_valid = (university == UNIVERSITIES[(fold + step) % 4] for step in (0, 1))
         return pages.take(~is_test & ~is_valid), pages.take(is_valid), pages.take(is_test)
+    if name == "wikivitals, all named":  # as an owner's taxonomy would, it lists the classes that have no training row
+        train, _, test = load("wikivitals")
+        own = read_datasets({}, data_folder() / "wikivitals" / FILES["wikivitals"][1])[0].taxonomy
+        return (
+            replace(train, taxonomy=train.taxonomy.with_categories(map(own.category, range(len(own.names))))),
+            None,
+            test,
+        )
     train, test, taxonomy = (data_folder() / name / file if file else None for file in FILES[name])
     return read_datasets({"label": ("Cat1", "Cat2", "Cat3")} if name == "products" else {}, train, None, test, taxonomy)
 

@@ -2,15 +2,18 @@
 
 import os
 import tempfile
+import time
 from collections.abc import Sequence
 from unittest.mock import patch
 
 import numpy as np
 from sentence_transformers import SentenceTransformer
+from sklearn.base import clone
 from sklearn.linear_model import LogisticRegression
 
 from benchmarks.common import load, table, timed
 from benchmarks.runs import default_run
+from hiergen import HierarchySearch
 from hiergen.encoders.hub import ENGLISH
 from hiergen.features import fit_view
 from hiergen.models.model import Model
@@ -47,15 +50,23 @@ def prediction(sets: Sequence[str] = ("clinc150", "banking77-10")) -> None:
 
 
 def setfit(name: str = "banking77-10") -> None:
-    """On the same encoder, with the 20 pairs a row of SetFit's paper."""
+    """On the same encoder, with the 20 pairs a row of SetFit's paper. Both get one thread."""
+    import torch
     from datasets import Dataset
     from setfit import SetFitModel, Trainer, TrainingArguments
 
     train, _, test = load(name)
+    torch.set_num_threads(1)
     model, rows = SetFitModel.from_pretrained(ENGLISH), {"text": train.texts("text"), "label": train.single_labels()}
     with tempfile.TemporaryDirectory() as folder:
         arguments = TrainingArguments(folder, num_iterations=20, save_strategy="no", report_to="none")
-        _, seconds = timed(Trainer(model, arguments, train_dataset=Dataset.from_dict(rows)).train)
-    accuracy, run = np.mean(np.array(model.predict(test.texts("text"))) == test.single_labels()), default_run(name)
-    lines = [("SetFit", accuracy, seconds), ("hiergen", run.summary["test"]["accuracy"]["model"], run.seconds)]
-    table(["Method", "Accuracy", "Seconds"], ([who, f"{own:.1%}", f"{time:.0f}"] for who, own, time in lines))
+        _, seconds = timed(Trainer(model, arguments, train_dataset=Dataset.from_dict(rows)).train, time.process_time)
+        accuracy = np.mean(np.array(model.predict(test.texts("text"))) == test.single_labels())
+        search, x, y = HierarchySearch(n_jobs=1), *rows.values()
+        clone(search).set_params(encoder="none").fit(x, y).predict(x)  # compiles
+        with patch.dict(os.environ, XDG_CACHE_HOME=folder):
+            _, own = timed(lambda: search.fit(x, y), time.process_time)
+    lines = [("SetFit", accuracy, seconds), ("hiergen", search.score(test.texts("text"), test.single_labels()), own)]
+    table(
+        ["Method", "Accuracy", "CPU seconds to train"], ([who, f"{own:.1%}", f"{cpu:.0f}"] for who, own, cpu in lines)
+    )

@@ -9,7 +9,7 @@ from typing import Self
 import numpy as np
 from scipy import sparse
 
-from hiergen.arrays import Array, Features, dense, of_view
+from hiergen.arrays import Array, Features, blocks, dense, of_view, row_count, take_rows
 from hiergen.models import cascade
 from hiergen.models.assurance import Assurance
 from hiergen.models.decoding import CalibratedTree

@@ -83,7 +83,7 @@ def options_of(study: Study, **choices: Any) -> Options:
     settings = study.settings
     svm = SvmOptions.parse(settings.svm or "", study.width or 1) if settings.uses_libsvm else None
     known: dict[str, Any] = {name: getattr(settings, name) for name in ("kernel", "cost", "gamma", "seed", "costs")}
-    return Options(**dict(known, svm=svm) | choices)
+    return replace(Options(**known, svm=svm), **choices)
 
 
 def _choose(
