@@ -15,10 +15,12 @@ from cleanlab.rank import get_label_quality_scores
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import average_precision_score
 from sklearn.model_selection import KFold, cross_val_predict
+from sklearn.svm import LinearSVC
 
-from benchmarks.accuracy import RAW_SETS
+from benchmarks.accuracy import RAW_SETS, UNSEEN_SETS
 from benchmarks.common import THREADS, load, table, timed
 from benchmarks.runs import default_run
+from benchmarks.usual import terms
 from hiergen.data import Dataset
 from hiergen.features import fit_view
 from hiergen.models.model import Model
@@ -35,12 +37,13 @@ CLIENTS, REQUESTS = 32, 3_000
 
 def main() -> None:
     precision()
+    peers_coverage()
     wrong_labels()
     refit()
     server()
 
 
-def precision(sets: Sequence[str] = RAW_SETS) -> None:
+def precision(sets: Sequence[str] = RAW_SETS + UNSEEN_SETS) -> None:
     def row(name: str) -> list[str]:
         _, _, test = load(name)
         answers = Predictor(Model.load(default_run(name).folder), THREADS, precision=PRECISION)(test)
@@ -48,15 +51,28 @@ def precision(sets: Sequence[str] = RAW_SETS) -> None:
         return [name, f"{is_safe.mean():.1%}", f"{is_right[is_safe].mean():.1%}" if is_safe.any() else ""]
 
     table(["Set", "Test rows that need no review", "Right among those"], map(row, sets))
-    train, _, test = load("naics")
-    view = fit_view(train, "encoder")
-    peer = LogisticRegression(C=100, max_iter=300).fit(view.transform(train), train.single_labels())
-    probabilities = peer.predict_proba(view.transform(test))
-    is_right = (peer.classes_[probabilities.argmax(axis=1)] == test.single_labels())[
-        np.argsort(-probabilities.max(axis=1))
-    ]
-    most = np.flatnonzero(np.cumsum(is_right) >= PRECISION * (1 + np.arange(len(test)))).max() + 1
-    print(f"\nOn naics the encoder peer covers {most / len(test):.1%}, with its threshold chosen on the test rows.")
+
+
+def peers_coverage(name: str = "naics") -> None:
+    """A peer's threshold is chosen on the test rows themselves, on its best score or on that score's lead."""
+    train, _, test = load(name)
+    view, y, (x, new) = fit_view(train, "encoder"), train.single_labels(), terms(train, test, ["text"])
+    logistic = LogisticRegression(C=100, max_iter=300).fit(view.transform(train), y)
+    peers = {
+        "Encoder, logistic": logistic.predict_proba(view.transform(test)),
+        "Linear SVM": LinearSVC().fit(x, y).decision_function(new),
+    }
+
+    def coverage(scores: np.ndarray) -> str:
+        is_right, (second, best) = (
+            logistic.classes_[scores.argmax(axis=1)] == test.single_labels(),
+            np.sort(scores).T[-2:],
+        )
+        counts = np.arange(len(test)) + 1
+        enough = (np.cumsum(is_right[np.argsort(-own)]) >= PRECISION * counts for own in (best, best - second))
+        return f"{max(counts[own].max(initial=0) for own in enough) / len(test):.1%}"
+
+    table(["Peer", "Test rows that need no review"], ([who, coverage(own)] for who, own in peers.items()))
 
 
 def wrong_labels(sets: Sequence[str] = ("clinc150", "naics")) -> None:

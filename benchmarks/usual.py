@@ -40,12 +40,16 @@ def predictions(train: Dataset, test: Dataset) -> dict[str, Array]:
     return _of_text(train, test, texts, y) if texts else _of_table(train, test, y)
 
 
+def terms(train: Dataset, test: Dataset, texts: list[str]) -> tuple[Matrix, Matrix]:
+    letters = TfidfVectorizer(analyzer="char_wb", ngram_range=(1, 4), min_df=2, sublinear_tf=True, max_features=100_000)
+    both = make_union(TfidfVectorizer(ngram_range=(1, 2), sublinear_tf=True, max_features=100_000), letters)
+    return both.fit_transform(joined(train, texts)), both.transform(joined(test, texts))
+
+
 def _of_text(train: Dataset, test: Dataset, texts: list[str], y: Array) -> dict[str, Array]:
     """The encoder is the one that hiergen chooses for the language."""
     encoder = Embedding.fit(train, texts, None)
-    letters = TfidfVectorizer(analyzer="char_wb", ngram_range=(1, 4), min_df=2, sublinear_tf=True, max_features=100_000)
-    terms = make_union(TfidfVectorizer(ngram_range=(1, 2), sublinear_tf=True, max_features=100_000), letters)
-    x, new = terms.fit_transform(joined(train, texts)), terms.transform(joined(test, texts))
+    x, new = terms(train, test, texts)
     logistic = _tuned(lambda cost: LogisticRegression(C=cost, max_iter=300), (10, 100, 1000), encoder(train), y)
     return {"Encoder, logistic": logistic.predict(encoder(test))} | _of_terms(train, x, new, y)
 

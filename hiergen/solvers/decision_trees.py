@@ -10,7 +10,6 @@ from hiergen.arrays import Array
 from hiergen.parallel import parallel_map
 from hiergen.solvers.native import jit
 from hiergen.storage.checks import require, require_indices, require_numbers
-from hiergen.storage.schema import stored
 
 FOLDS = 4
 
@@ -29,7 +28,6 @@ _SETTINGS = {
 }
 
 
-@stored("decision-trees")
 @dataclass(frozen=True)
 class DecisionTrees:
     """A node's left child follows it. The trees take turns by output."""
@@ -40,13 +38,14 @@ class DecisionTrees:
     rights: Array  # 0 at a leaf
 
     @classmethod
-    def of(cls, booster: Any) -> Self:
+    def of(cls, booster: Any, **more: Any) -> Self:
+        """`more` are the fields of a subclass."""
         nodes: list[list[float]] = []
         roots = [_flatten(tree["tree_structure"], nodes) for tree in booster.dump_model()["tree_info"]]
         features, values, rights = np.array(nodes).T
-        return cls(np.array(roots), features.astype(np.int32), values.copy(), rights.astype(np.int32))
+        return cls(np.array(roots), features.astype(np.int32), values.copy(), rights.astype(np.int32), **more)
 
-    def __call__(self, x: Array, outputs: int) -> Array:
+    def sums(self, x: Array, outputs: int) -> Array:
         return _sums(x, self.roots, self.features, self.values, self.rights, outputs)
 
     def check(self, width: int) -> None:

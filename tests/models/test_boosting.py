@@ -23,9 +23,9 @@ def test_the_arrays_predict_what_lightgbm_does():
     expected = trainer._booster.predict(new)
     np.testing.assert_allclose(np.exp(machines(new)), np.c_[expected[:, 0], expected[:, 1:].sum(axis=1)], atol=1e-4)
     machines.check(8)
-    for damage in ({"features": machines.trees.features + 8}, {"rights": np.ones_like(machines.trees.rights)}):
+    for damage in ({"features": machines.features + 8}, {"rights": np.ones_like(machines.rights)}):
         with pytest.raises(ValueError, match="not valid"):
-            replace(machines, trees=replace(machines.trees, **damage)).check(8)
+            replace(machines, **damage).check(8)
 
 
 def test_out_of_fold_scores_know_nothing_of_their_own_labels():

@@ -32,8 +32,9 @@ class Boosting(Learner):
 
 @stored("boosted-trees")
 @dataclass(frozen=True)
-class BoostedTrees:
-    trees: DecisionTrees  # give each class a logit
+class BoostedTrees(DecisionTrees):
+    """The trees give each class a logit."""
+
     members: Matrix  # classes by machines
 
     @property
@@ -41,11 +42,11 @@ class BoostedTrees:
         return np.zeros(self.members.shape[1], np.float32)
 
     def __call__(self, x: Matrix) -> Array:
-        logits = self.trees(x, self.members.shape[0])
+        logits = self.sums(x, self.members.shape[0])
         return np.log(np.exp(log_softmax(logits)) @ self.members + _FLOOR).astype(np.float32, order="C")
 
     def check(self, width: int) -> None:
-        self.trees.check(width)
+        super().check(width)
         require_numbers(self.members, None, None)
         require(self.members.shape[0])
 
@@ -68,4 +69,4 @@ class _Trainer(Trainer):
         members = sparse.csr_array(
             (np.ones(starts[-1]), np.concatenate(trained), starts), (len(trained), self._classes)
         )
-        return BoostedTrees(DecisionTrees.of(self._booster), members.T.tocsr())
+        return BoostedTrees.of(self._booster, members=members.T.tocsr())

@@ -19,17 +19,16 @@ from hiergen.storage.schema import stored
 
 @stored("boosted-margins")
 @dataclass(frozen=True)
-class BoostedMargins:
+class BoostedMargins(DecisionTrees):
     """Log odds, on the scale of an SVM's margins."""
 
-    trees: DecisionTrees
     rho: Array
 
     def __call__(self, x: Matrix) -> Array:
-        return (self.trees(x, len(self.rho)) - self.rho) / TYPICAL_SLOPE
+        return (self.sums(x, len(self.rho)) - self.rho) / TYPICAL_SLOPE
 
     def check(self, width: int) -> None:
-        self.trees.check(width)
+        super().check(width)
         require_numbers(self.rho, None)
 
 
@@ -58,4 +57,4 @@ def train_boosted(
     parts = folds(np.zeros_like(numbers), FOLDS, examples.groups)
     booster, sums = boost(examples.x, numbers, examples.weights, parts, task, threads, log_loss)
     held_out = CrossValidation.of(forest, examples, (sums - rho) / TYPICAL_SLOPE, sample)
-    return BoostedMargins(DecisionTrees.of(booster), rho), held_out
+    return BoostedMargins.of(booster, rho=rho), held_out
