@@ -80,7 +80,7 @@ def wrong_labels(sets: Sequence[str] = ("clinc150", "naics")) -> None:
 
     def row(name: str, by_sibling: bool) -> list[str]:
         train, is_wrong = _spoilt(load(name)[0], by_sibling)
-        ours = evolve(make_inputs(Settings(), train).study)[0].findings.answers.doubts()[1]
+        ours = evolve(make_inputs(Settings(), train).study)[0].findings.answers.doubts
         x, y = fit_view(train, "encoder").transform(train), np.unique(train.single_labels(), return_inverse=True)[1]
         folds, peer = KFold(5, shuffle=True, random_state=0), LogisticRegression(C=10, max_iter=300)
         probabilities = cross_val_predict(peer, x, y, cv=folds, method="predict_proba", n_jobs=THREADS)

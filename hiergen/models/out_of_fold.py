@@ -4,8 +4,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import sparse
+from scipy.special import expit
 
 from hiergen.arrays import Array, Features, Matrix, blocks, row_numbers, take_rows
+from hiergen.models import centroids
 from hiergen.models.assurance import Assurance
 from hiergen.models.blend import Blend
 from hiergen.models.examples import UNSEEN, Examples
@@ -16,7 +18,7 @@ from hiergen.storage.schema import stored
 
 KEPT = 10  # probabilities of a row, besides that of its label
 
-_UNSEEN = 1.0  # over the square of its class size: the probability that a right label gets for nothing
+_BY_CENTROIDS = 2 / 3  # their part in the doubt about a label, where they are as accurate as the model
 _CELLS = 20_000_000
 _SAMPLE, _FOR_FAMILIARITY = 4_000, 1_000  # rows
 
@@ -26,26 +28,21 @@ _SAMPLE, _FOR_FAMILIARITY = 4_000, 1_000  # rows
 class OutOfFold:
     probabilities: Matrix  # rows by classes, with only the largest and the label's
     labels: Array
+    doubts: Array  # from 0 to 1: of each label being wrong
 
     def check_stored(self) -> None:
         require_numbers(self.probabilities, len(self.labels), None)
+        require_numbers(self.doubts, len(self.labels))
         require_indices(self.labels, len(self.labels), self.probabilities.shape[1])
 
     @property
     def predictions(self) -> Array:
         return self.probabilities.argmax(axis=1)
 
-    def doubts(self) -> tuple[Array, Array]:
-        """For each row, the likeliest class but its label, and a score from 0 to 1 for the label being wrong.
-
-        The score is high where another class is far more probable. A class's only row could not be predicted whether
-        or not its label is right, so the fewer rows a class has, the more its labels are trusted.
-        """
-        rows, others = np.arange(len(self.labels)), self.probabilities.copy()
-        own = others[rows, self.labels]
-        others.data[others.indices == self.labels[row_numbers(others)]] = 0
-        rival, sizes = largest(others), np.bincount(self.labels)[self.labels]
-        return others.argmax(axis=1), rival / (rival + own + _UNSEEN / sizes**2)
+    @property
+    def rivals(self) -> Array:
+        """For each row, the likeliest class but its label."""
+        return _without_labels(self.probabilities, self.labels).argmax(axis=1)
 
 
 def likeliest(blend: Blend, x: Features, labels: Array, threads: int) -> Matrix:
@@ -76,18 +73,42 @@ def answered(blend: Blend, rows: Examples, threads: int) -> tuple[Assurance, Mat
 def with_record(
     blend: Blend, trainer: TreeTrainer, threads: int, rows: Array | None = None
 ) -> tuple[Blend, OutOfFold | None]:
-    """The trainer's blend with its record on these training rows, by default a sample, and its answers for them."""
-    examples = trainer.examples
+    """The trainer's blend with its record on a sample of the training rows, or on these and with its answers."""
+    examples, is_sample = trainer.examples, rows is None
     if rows is None:
         rows = np.sort(np.random.default_rng(0).permutation(np.flatnonzero(~examples.is_name))[:_SAMPLE])
     if not len(rows):
         return blend, None
     assurance, probabilities = answered(trainer.leaving_out(blend), _numbered(examples, rows), threads)
-    return replace(blend, assurance=assurance), OutOfFold(probabilities, examples.labels[rows])
+    blend, labels = replace(blend, assurance=assurance), examples.labels[rows]
+    return blend, None if is_sample else OutOfFold(
+        probabilities, labels, _doubts(probabilities, examples, rows, threads)
+    )
 
 
 def largest(probabilities: Matrix) -> Array:
     return probabilities.max(axis=1).toarray().ravel()
+
+
+def _doubts(probabilities: Matrix, examples: Examples, rows: Array, threads: int) -> Array:
+    """High where the model and the centroids both find another class far more probable.
+
+    A class's only row could not be predicted whether or not its label is right, so it gets the benefit of the doubt.
+    """
+    labels = examples.labels[rows]
+    own, rival = probabilities[np.arange(len(rows)), labels], largest(_without_labels(probabilities, labels))
+    by_model = np.log(rival + 1e-30, dtype=float) - np.log(own + 1e-30, dtype=float)
+    by_centroids = centroids.log_odds_against(examples, rows, threads)
+    part = _BY_CENTROIDS * min((by_centroids < 0).sum() / max((by_model < 0).sum(), 1), 1) ** 2
+    log_odds = (1 - part) * by_model + part * by_centroids
+    is_alone = group_counts(examples.labels, examples.groups)[labels] == 1
+    return expit(np.where(is_alone, np.minimum(log_odds, 0), log_odds))
+
+
+def _without_labels(probabilities: Matrix, labels: Array) -> Matrix:
+    others = probabilities.copy()
+    others.data[others.indices == labels[row_numbers(others)]] = 0
+    return others
 
 
 def _numbered(examples: Examples, rows: Array) -> Examples:

@@ -18,9 +18,9 @@ Line = dict[str, Any]
 
 def review(answers: OutOfFold, classes: Sequence[str]) -> Iterator[tuple[int, str, str, float]]:
     """Every row, numbered from 1, the likeliest to have a wrong label first."""
-    suggested, scores = answers.doubts()
+    suggested, scores = answers.rivals, answers.doubts
     for row in np.argsort(-scores, kind="stable").tolist():
-        yield row + 1, classes[answers.labels[row]], classes[suggested[row]], float(f"{scores[row]:.4g}")
+        yield row + 1, classes[answers.labels[row]], classes[suggested[row]], float(f"{scores[row]:.9g}")
 
 
 def sections(findings: Findings, names: Sequence[str]) -> dict[str, list[Line]]:
@@ -50,7 +50,7 @@ def _confused(answers: OutOfFold, names: Sequence[str]) -> Iterator[Line]:
     """The pairs with the most mistakes either way, each with its most confident ones."""
     labels, predicted, sizes = answers.labels, answers.predictions, np.bincount(answers.labels, minlength=len(names))
     wrong, rows_of = np.flatnonzero(labels != predicted), defaultdict(list)
-    for row in wrong[np.argsort(-answers.doubts()[1][wrong], kind="stable")].tolist():
+    for row in wrong[np.argsort(-answers.doubts[wrong], kind="stable")].tolist():
         rows_of[tuple(sorted((labels[row], predicted[row])))].append(row)
     for pair, rows in sorted(rows_of.items(), key=lambda entry: -len(entry[1]))[:_PAIRS]:
         if len(rows) > 1:

@@ -13,9 +13,11 @@ from scipy.stats import binomtest
 from sklearn import metrics
 
 import hiergen
+from hiergen.models import centroids
 from hiergen.models.assurance import Assurance
 from hiergen.models.examples import Examples
 from hiergen.models.learners.squared_hinge import SquaredHinge
+from hiergen.models.out_of_fold import with_record
 from hiergen.models.training import TreeTrainer
 from hiergen.solvers.kernels import Kernel, quick_gram
 from tests.planted import blobs, documents
@@ -83,6 +85,21 @@ def test_wrong_labels_come_first_with_their_true_class(work):
     is_wrong = np.isin(review.row - 1, work.wrong)
     assert metrics.average_precision_score(is_wrong, review.score) > 0.5
     assert np.mean(review.suggested[is_wrong].str[-1].astype(int) == work.truth[review.row[is_wrong] - 1]) > 0.6
+
+
+def test_wrong_labels_are_found_in_small_classes_too():
+    x, y = blobs(60, 480, noise=0.3)
+    is_wrong = np.arange(480) % 23 == 0
+    trainer = TreeTrainer(SquaredHinge(Kernel("rbf", 0.05), 4.0), Examples(x, np.where(is_wrong, (y + 29) % 60, y)), 1)
+    _, answers = with_record(
+        trainer.blend([hiergen.Hierarchy.flat(tuple(map(str, range(60))))]), trainer, 1, np.arange(480)
+    )
+    assert metrics.average_precision_score(is_wrong, answers.doubts) > 0.95
+
+
+def test_the_centroids_leave_each_row_out():
+    x, y = np.random.default_rng(0).normal(size=(200, 300)), np.arange(200) % 4
+    assert np.mean(centroids.log_odds_against(Examples(x, y), np.arange(200), 1) < 0) < 0.4
 
 
 def test_the_report_quotes_rows_only_on_request(command, work, tmp_path):
