@@ -9,6 +9,8 @@ from hiergen.arrays import Array
 from hiergen.models.examples import Examples
 from hiergen.models.multilabel.forest import Forest
 
+NO_ROWS = np.empty(0, int)  # a sample, where only the families are wanted
+
 
 class HeldOut(NamedTuple):
     """For a family's (rows, children), where the rows are those that have its parent, in order."""

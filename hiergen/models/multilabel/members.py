@@ -13,7 +13,7 @@ from hiergen.models.learners.libsvm import LibSvm
 from hiergen.models.machines import Machines
 from hiergen.models.multilabel.boosting import train_boosted
 from hiergen.models.multilabel.forest import Forest
-from hiergen.models.multilabel.held_out import CrossValidation, HeldOut
+from hiergen.models.multilabel.held_out import NO_ROWS, CrossValidation, HeldOut
 from hiergen.models.multilabel.hrls import OnlineRls, final_weights
 from hiergen.models.multilabel.options import Options
 from hiergen.models.multilabel.svm import NodeSvms, train_svms
@@ -21,8 +21,6 @@ from hiergen.solvers.least_squares import Space
 from hiergen.solvers.svm_options import SvmOptions
 from hiergen.storage.checks import require, require_numbers
 from hiergen.storage.schema import stored
-
-_NO_ROWS = np.empty(0, int)
 
 
 @stored("blended-margins")
@@ -50,7 +48,7 @@ def train_member(
 ) -> tuple[Machines, CrossValidation | None]:
     """The machines and, given a sample of the rows, their held-out margins."""
     if not isinstance(learner, LibSvm):
-        return train_boosted(forest, examples, threads, _NO_ROWS if sample is None else sample)
+        return train_boosted(forest, examples, threads, NO_ROWS if sample is None else sample)
     examples = _in_double(examples)
     if options.method == "hrls":
         return _train_rls(forest, examples, learner.options, options.selective, threads), None
@@ -60,11 +58,11 @@ def train_member(
 def held_out(forest: Forest, examples: Examples, learner: Learner, options: Options, threads: int) -> list[HeldOut]:
     """For a few thousand rows."""
     if not isinstance(learner, LibSvm):
-        return train_boosted(forest, examples, threads, _NO_ROWS)[1].families
+        return train_boosted(forest, examples, threads, NO_ROWS)[1].families
     examples = _in_double(examples)
     if options.method == "hrls":
         return _online(forest, examples, learner.options, threads)
-    return NodeSvms(examples, learner.options, threads, seed=options.seed).cross_validate(forest, _NO_ROWS).families
+    return NodeSvms(examples, learner.options, threads, seed=options.seed).cross_validate(forest, NO_ROWS).families
 
 
 def _train_rls(forest: Forest, examples: Examples, svm: SvmOptions, selective: bool, threads: int) -> Machines:
@@ -86,7 +84,7 @@ def _online(forest: Forest, examples: Examples, svm: SvmOptions, threads: int) -
     margins[order] = learner.predict_then_learn(examples.x[order], examples.labels[order], threads)
     firsts = np.sort(np.unique(examples.groups[~examples.is_name], return_index=True)[1])
     weights = np.bincount(firsts[len(firsts) // 2 :], minlength=len(examples)).astype(float)
-    return CrossValidation.of(forest, replace(examples, weights=weights), margins, _NO_ROWS).families
+    return CrossValidation.of(forest, replace(examples, weights=weights), margins, NO_ROWS).families
 
 
 def _in_double(examples: Examples) -> Examples:

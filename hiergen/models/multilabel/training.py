@@ -118,9 +118,11 @@ def _shares(
     """The methods that have no other use for held-out margins find them on a sample."""
     if len(learners) == 1:
         return np.ones((1, len(forest)))
+    if by_view:
+        return view_shares(forest, [own.families for own in by_view])[0]
     sample = sample_of(examples, SAMPLE_ROWS, options.seed)
-    on_sample = (held_out(forest, sample.under(view), own, options, threads) for view, own in learners.items())
-    return view_shares(forest, [own.families for own in by_view] or list(on_sample))[0]
+    on_sample = [held_out(forest, sample.under(view), own, options, threads) for view, own in learners.items()]
+    return view_shares(forest, on_sample)[0]
 
 
 def _calibrated(

@@ -46,19 +46,19 @@ def tune(forest: Forest, examples: Examples, partners: Sequence[str], options: O
         return Boosting() if not point.kernel else LibSvm(svm_at(point, examples.x[point.view], options.given))
 
     @cache
-    def margins(point: Point, name_weight: float = 1) -> list[HeldOut]:
+    def margins(point: Point, name_weight: float) -> list[HeldOut]:
         return held_out(top, sample.under(point.view).with_name_weight(name_weight), learner(point), options, threads)
 
     @cache
-    def loss(point: Point, *name_weight: float) -> float:
-        return _loss(top, margins(point, *name_weight), options) * (_WORTH_A_KERNEL if point.kernel == "linear" else 1)
+    def loss(point: Point, name_weight: float = 1.0) -> float:
+        return _loss(top, margins(point, name_weight), options) * (_WORTH_A_KERNEL if point.kernel == "linear" else 1)
 
     def best(views: list[str]) -> Point:
         starts = [Point(view, kernel) for view in views for kernel in _kernels(forest, examples.under(view), options)]
         return _climb(Climber(loss, axes, lambda here: _WORTH_A_STEP * here, _MOST_STEPS), starts)
 
     def log_loss(*points: Point) -> float:
-        return view_shares(top, [*map(margins, points)])[1]
+        return view_shares(top, [margins(point, 1.0) for point in points])[1]
 
     axes = {axis: range(-_MOST_STEPS, _MOST_STEPS + 1) for axis in ("gamma", "cost") if axis not in options.given}
     main, others = best(views), (Point(view, "") if view == BOOSTED else best([view]) for view in partners)

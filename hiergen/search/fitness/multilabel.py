@@ -3,6 +3,7 @@
 Both are measured on the user's own taxonomy, whatever tree the predictions go through, so all trees are comparable.
 """
 
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -14,7 +15,7 @@ from hiergen.models.examples import Examples
 from hiergen.models.multilabel.calibration import pooled_platt
 from hiergen.models.multilabel.decoders import above_threshold, best_threshold, bottom_up
 from hiergen.models.multilabel.forest import Forest
-from hiergen.models.multilabel.held_out import HeldOut
+from hiergen.models.multilabel.held_out import NO_ROWS, HeldOut
 from hiergen.models.multilabel.losses import row_merits
 from hiergen.models.multilabel.routing import Routing
 from hiergen.models.multilabel.svm import NodeSvms
@@ -24,8 +25,6 @@ from hiergen.search.fitness.evaluator import DIGITS, Evaluator
 from hiergen.solvers.svm_options import SvmOptions
 from hiergen.tree.hierarchy import NO_PARENT, Hierarchy
 from hiergen.tree.taxonomy import Taxonomy
-
-_NO_ROWS = np.empty(0, int)
 
 
 class MultilabelEvaluator(Evaluator):
@@ -37,7 +36,7 @@ class MultilabelEvaluator(Evaluator):
         super().__init__(classes, (examples, svm, costs), threads)
         self._forest, self._examples, self._costs = forest, examples, costs
         self._real, self._svms = np.flatnonzero(~examples.is_name), NodeSvms(examples, svm, threads)
-        self._prior = pooled_platt(forest, self._svms.cross_validate(forest, _NO_ROWS).families).prior
+        self._prior = pooled_platt(forest, self._svms.cross_validate(forest, NO_ROWS).families).prior
 
     def rows(self, tree: Hierarchy) -> tuple[Array, Array]:
         forest, truth = self._forest, self._examples.labels[self._real]
@@ -86,7 +85,6 @@ class MultilabelEvaluator(Evaluator):
         children = tree.children[node]
         margins = np.column_stack(list(map(margins_of, children)))
         siblings = Forest(Taxonomy(tuple(map(str, children)), (NO_PARENT,) * len(children)))
-        weights = self._examples.weights * ~self._examples.is_name
-        held_out = HeldOut(margins[rows], on[:, children][rows], weights[rows])
+        held_out = HeldOut.of(margins[rows], replace(self._examples, labels=on), rows, np.array(children))
         calibration = pooled_platt(siblings, [held_out], self._prior).calibration
         return calibration.log_odds(siblings, margins).astype(np.float32).tobytes()
