@@ -13,7 +13,7 @@ from hiergen.cli import main
 
 os.environ["HIERGEN_ENCODER"] = "none"  # the tests of encoders name their own, so that none needs a network
 
-settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
 
 

@@ -126,7 +126,7 @@ def test_the_multilabel_methods_use_the_encoder(encoder, tmp_path, command, meth
     two_topics()[:100].to_csv(tmp_path / "train.csv", index=False)
     two_topics()[100:].to_csv(tmp_path / "test.csv", index=False)
     command("fit", "train.csv", "--encoder", encoder, "--method", method, "--out", "model")
-    assert json.loads(command("evaluate", "model", "test.csv", "--json").stdout)["f1"] > 0.8
+    assert json.loads(command("evaluate", "model", "test.csv", "--json").stdout)["f1"] > 0.85
 
 
 def test_a_label_with_no_rows_is_ranked_by_its_name(encoder):
