@@ -8,6 +8,7 @@ rounding, and so every result, independent of how many threads there are.
 import threading
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from functools import cache
 from typing import TypeVar
 
@@ -62,7 +63,9 @@ def _cores() -> int:
 @cache
 def _libraries() -> ThreadpoolController:
     """The controller sees only libraries that are already loaded, so load them all first."""
-    import libsvm.svm  # noqa: F401
     import scipy.linalg  # noqa: F401
+
+    with suppress(ImportError):
+        import libsvm.svm  # noqa: F401
 
     return ThreadpoolController()

@@ -130,10 +130,15 @@ def stop_pool() -> None:
 
 
 @pool.command("check")
-def check_pool(site: SiteOption = None) -> None:
+def check_pool(
+    site: SiteOption = None,
+    wait: Annotated[
+        float, Option(min=0, metavar="SECONDS", help="For machines, if the pool is empty or flocks.")
+    ] = 1800,
+) -> None:
     """Run one job from this folder, and say whether the pool is ready or what to change."""
     from hiergen.run.execution import read_site
     from hiergen.run.pool import check
 
-    job = check.check_pool(read_site(site), Path.cwd())
+    job = check.check_pool(read_site(site), Path.cwd(), wait)
     print(f"The pool is ready: job {job.history.id} ran hiergen on {job.history.host} and returned its result.")

@@ -1,4 +1,4 @@
-"""A BERT encoder's published weights as an ONNX graph, so that running it needs neither PyTorch nor an export."""
+"""A BERT or MPNet encoder's published weights as an ONNX graph, which needs neither PyTorch nor an export."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -8,10 +8,20 @@ import numpy as np
 
 from hiergen.arrays import Array
 
+_MPNET_NAMES = {  # and BERT's for the same weights
+    "attn.q.": "self.query.",
+    "attn.k.": "self.key.",
+    "attn.v.": "self.value.",
+    "attn.o.": "output.dense.",
+    "attention.LayerNorm.": "attention.output.LayerNorm.",
+}
+_BY_DISTANCE = "encoder.relative_attention_bias.weight"
+
 
 def is_supported(config: dict[str, Any]) -> bool:
-    wanted = {"model_type": "bert", "hidden_act": "gelu", "position_embedding_type": "absolute"}
-    return "model_type" in config and all(config.get(key, value) == value for key, value in wanted.items())
+    wanted = {"hidden_act": "gelu", "position_embedding_type": "absolute", "relative_attention_num_buckets": 32}
+    is_plain = all(config.get(key, value) == value for key, value in wanted.items())
+    return is_plain and config.get("model_type") in ("bert", "mpnet")
 
 
 def load(path: Path, config: dict[str, Any]) -> tuple[bytes, Callable[[Array], dict[str, Array]]]:
@@ -21,18 +31,31 @@ def load(path: Path, config: dict[str, Any]) -> tuple[bytes, Callable[[Array], d
     """
     from safetensors.numpy import load_file
 
-    weights = {name.removeprefix("bert."): value for name, value in load_file(path).items()}
-    words, places, kinds = (
-        weights[f"embeddings.{own}_embeddings.weight"] for own in ("word", "position", "token_type")
-    )
+    weights = {_bert_name(name): value for name, value in load_file(path).items()}
+    words, places = (weights[f"embeddings.{own}_embeddings.weight"] for own in ("word", "position"))
+    is_mpnet = _BY_DISTANCE in weights
+    places = places[2:] if is_mpnet else places + weights["embeddings.token_type_embeddings.weight"][0]
 
     def inputs(ids: Array) -> dict[str, Array]:
-        return {
-            "words": words[ids].astype(np.float32),
-            "places": np.tile(places[: ids.shape[1]] + kinds[0], (len(ids), 1, 1)).astype(np.float32),
-        }
+        texts, tokens = ids.shape
+        own = {"words": words[ids], "places": np.tile(places[:tokens], (texts, 1, 1))}
+        own |= {"biases": weights[_BY_DISTANCE].T[None, :, _distance_buckets(tokens)]} if is_mpnet else {}
+        return {name: np.ascontiguousarray(value, np.float32) for name, value in own.items()}
 
     return _graph(weights, config), inputs
+
+
+def _bert_name(name: str) -> str:
+    for own, berts in _MPNET_NAMES.items():
+        name = name.replace(own, berts)
+    return name.removeprefix("bert.").removeprefix("mpnet.")
+
+
+def _distance_buckets(tokens: int) -> Array:
+    """MPNet biases attention by how far ahead or behind a token is: exactly up to 8, and then ever more coarsely."""
+    ahead = np.arange(tokens) - np.arange(tokens)[:, None]
+    coarse = np.minimum(2 + np.log2(np.maximum(ahead**2, 1)).astype(int), 15)
+    return 16 * (ahead > 0) + np.where(abs(ahead) < 8, abs(ahead), coarse)
 
 
 def _graph(weights: dict[str, Array], config: dict[str, Any]) -> bytes:
@@ -59,13 +82,13 @@ def _graph(weights: dict[str, Array], config: dict[str, Any]) -> bytes:
         product = node("MatMul", x, weights[f"{name}.dense.weight"].T)
         return normalised(name, node("Add", product, weights[f"{name}.dense.bias"]), skipped)
 
-    x = normalised("embeddings", "words", "places")
+    x, biases = normalised("embeddings", "words", "places"), ["", "", "biases"] * (_BY_DISTANCE in weights)
     for name in (f"encoder.layer.{layer}" for layer in range(config["num_hidden_layers"])):
         matrix, bias = (
             np.concatenate([weights[f"{name}.attention.self.{own}.{part}"] for own in ("query", "key", "value")])
             for part in ("weight", "bias")
         )
-        attended = node("Attention", x, matrix.T, bias, num_heads=config["num_attention_heads"])
+        attended = node("Attention", x, matrix.T, bias, *biases, num_heads=config["num_attention_heads"])
         x = residual(f"{name}.attention.output", attended, x)
         wide = node("MatMul", x, weights[f"{name}.intermediate.dense.weight"].T)
         x = residual(f"{name}.output", node("BiasGelu", wide, weights[f"{name}.intermediate.dense.bias"]), x)
@@ -73,6 +96,7 @@ def _graph(weights: dict[str, Array], config: dict[str, Any]) -> bytes:
         helper.make_tensor_value_info(name, TensorProto.FLOAT, ["texts", "tokens", config["hidden_size"]])
         for name in ("words", "places", x)
     )
+    inputs += [helper.make_tensor_value_info(name, TensorProto.FLOAT, [None] * 4) for name in biases[-1:]]
     graph = helper.make_graph(nodes, "bert", inputs, [output], constants)
     versions = [helper.make_opsetid("", 17), helper.make_opsetid("com.microsoft", 1)]
     return bytes(helper.make_model(graph, opset_imports=versions, ir_version=8).SerializeToString())

@@ -9,6 +9,7 @@ from pathlib import Path
 from hiergen.errors import InputError
 
 ENGLISH = "sentence-transformers/all-MiniLM-L6-v2"
+LARGE = "sentence-transformers/all-mpnet-base-v2"  # for English too, and six times slower
 MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 
 ONNX_FILES = ("onnx/model.onnx", "model.onnx")

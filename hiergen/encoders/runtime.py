@@ -18,6 +18,7 @@ _MOST_TOKENS = 256
 _CHARACTERS_A_TOKEN = 12  # more than any text has, so that the rest of a long one need not be tokenized
 _BATCH_TOKENS = 512
 _SLOWER_FUSED = "SkipLayerNormFusion"  # takes four times as long as its parts
+_PROVIDERS = ("CUDAExecutionProvider", "CPUExecutionProvider")  # the first comes with onnxruntime-gpu
 _PLAIN_MODULES = {"Transformer", "Pooling", "Normalize"}
 
 
@@ -60,8 +61,9 @@ class _Onnx:
         graph, self._inputs = (
             (str(weights), self._exported_inputs) if weights.suffix == ".onnx" else bert.load(weights, config)
         )
+        providers = [own for own in _PROVIDERS if own in onnxruntime.get_available_providers()]
         self._session = onnxruntime.InferenceSession(
-            graph, options, providers=["CPUExecutionProvider"], disabled_optimizers=[_SLOWER_FUSED]
+            graph, options, providers=providers, disabled_optimizers=[_SLOWER_FUSED]
         )
 
     def __call__(self, texts: Sequence[str], threads: int) -> Array:

@@ -120,9 +120,13 @@ class View:
             return int(source.ids.max(initial=1))
         return self.columns
 
+    @property
+    def embeddings(self) -> list[Embedding]:
+        return [block.source for block in self.blocks if isinstance(block.source, Embedding)]
+
     def describe(self) -> list[str]:
         """Which columns were used and how, a line for each way."""
-        encoders = (f" ({block.source.encoder})" for block in self.blocks if isinstance(block.source, Embedding))
+        encoders = (f" ({own.encoder})" for own in self.embeddings)
         return [
             f"{self.columns:,} features: {RECIPES[self.recipe]}{''.join(encoders)}",
             *columns.describe_roles(self.roles),

@@ -25,6 +25,7 @@ _PRIOR = softmax.Prior(
 )
 _MOST_STAND_INS = 4.0
 _SHARE_SPREAD = 0.15
+_ENOUGH_ROWS, _ENOUGH_CELLS = 2_000, 500_000  # to fit so few weights on; a cell is a row's score for one child
 
 
 @jit(fastmath=True, error_model="numpy")
@@ -40,13 +41,11 @@ def calibrate(scores: Array, targets: Array, weights_of_rows: Array) -> tuple[Ar
     The weights are fitted to what each row would meet if it were new: its own child is one row smaller, as it was for
     its score. In the logits a child's size is the same for every row, since the smaller size would mark the answer.
     """
-    sizes, rows = np.bincount(targets).astype(np.float32), np.arange(len(targets))
-    table = _table(scores, sizes)
-    unmarked = table[rows, :, targets]
-    _leave_out(table, sizes, targets)
-    weights = softmax.fit(table, targets, weights_of_rows, _PRIOR).weights
-    table[rows, :, targets] = unmarked
-    return weights, np.einsum("c,rck->rk", weights.astype(np.float32), table)
+    sizes, rows = np.bincount(targets).astype(np.float32), _enough(weights_of_rows, len(scores))
+    table = _table(scores.take(rows, axis=1), sizes)
+    _leave_out(table, sizes, targets[rows])
+    weights = softmax.fit(table, targets[rows], weights_of_rows[rows], _PRIOR).weights
+    return weights, _logits(scores, sizes, weights.astype(np.float32)).T
 
 
 def view_shares(
@@ -56,7 +55,8 @@ def view_shares(
     count = len(logits)
     mean, spread = (np.full(count, 1 / count), 0.5) if usual is None else (usual, _SHARE_SPREAD)
     prior = softmax.Prior(mean, np.eye(count) / spread**2, np.zeros(count), np.full(count, 2.0))
-    return softmax.fit(np.stack(logits, axis=1), targets, weights_of_rows, prior)
+    rows = _enough(weights_of_rows, logits[0].shape[1])
+    return softmax.fit(np.stack([own[rows] for own in logits], axis=1), targets[rows], weights_of_rows[rows], prior)
 
 
 def row_weights(examples: Examples) -> Array:
@@ -68,6 +68,23 @@ def row_weights(examples: Examples) -> Array:
     sizes = group_counts(examples.labels, examples.groups)[examples.labels] * ~examples.is_name
     stand_ins = min((sizes == 1).sum() / max((sizes == 2).sum(), 1), _MOST_STAND_INS)
     return ((sizes > 1) + stand_ins * (sizes == 2)) * examples.weights
+
+
+def _enough(weights_of_rows: Array, children: int) -> Array:
+    """The rows that count or, at a wide node, a sample of them."""
+    rows, most = np.flatnonzero(weights_of_rows), max(_ENOUGH_ROWS, _ENOUGH_CELLS // children)
+    return rows if len(rows) <= most else np.sort(np.random.default_rng(0).permutation(rows)[:most])
+
+
+@jit(fastmath=True)
+def _logits(scores: Array, sizes: Array, weights: Array) -> Array:
+    logits = np.empty_like(scores)
+    for child, size in enumerate(sizes):
+        root, log = np.sqrt(size), np.log(size)
+        for row in range(scores.shape[1]):
+            first, second, third = covariates(scores[child, row], root, log)
+            logits[child, row] = weights[0] * first + weights[1] * second + weights[2] * third
+    return logits
 
 
 @jit(fastmath=True)

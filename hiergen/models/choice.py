@@ -14,7 +14,8 @@ from hiergen.solvers import softmax
 
 FOLDS = 4  # for cross-fitting the choice
 
-_TOO_LIGHT = 0.04  # a tree that weighs less is not worth its time and size
+_WORTH_A_TREE = 0.002  # of the log loss
+_CONTENDERS = 32  # of each row's classes, the likeliest; the others have next to no part in weighing trees
 _FLOOR = -30.0
 _CLEAR = 1.645  # standard errors
 _WORTH_CHANGING = 0.005  # the accuracy that changes must gain together
@@ -46,6 +47,7 @@ class Chooser:
     ) -> None:
         sizes = np.broadcast_to(log_sizes, tables[0].shape)
         self._covariates = np.stack([*(np.maximum(table, _FLOOR) for table in tables), sizes], axis=1, dtype=np.float32)
+        self._contenders = _contenders(self._covariates, rows.labels)
         self._losses = np.array([brier(table, rows.labels) for table in tables[:finalists]])
         self._errors = np.array([table.argmax(axis=1) != rows.labels for table in tables[:finalists]], float)
         self._rows, self._truth, self._may_blend, self._front = rows, rows.labels, may_blend, front
@@ -72,9 +74,10 @@ class Chooser:
         winner = best_tree(self._losses, self._errors, row_weights, self._rows.groups, self._front)
         if self._may_blend:
             between = range(1, len(losses) - 1) if self._front else ()  # they add nothing to the front's two ends
-            weights = blend(self._covariates, self._truth, row_weights, between)
+            trees = [tree for tree in range(self._covariates.shape[1] - 1) if tree not in between]
+            weights = blend(self._contenders, row_weights, trees)
             blended = softmax.log_softmax(_weighted(weights, self._covariates))
-            if brier(blended, self._truth) @ row_weights < losses[winner]:
+            if weights[:-1].any() and brier(blended, self._truth) @ row_weights < losses[winner]:
                 return Choice(winner, weights)
         return Choice(winner, np.eye(self._covariates.shape[1])[winner])
 
@@ -109,21 +112,38 @@ def brier(log_probabilities: Array, truth: Array) -> Array:
     return np.square(errors).sum(axis=1)
 
 
-def blend(covariates: Array, truth: Array, row_weights: Array, left_out: Sequence[int] = ()) -> Array:
-    """The weight of each covariate: the trees' log-probabilities, and last the log of class size."""
-    count = covariates.shape[1] - 1
-    share = 1 / (count - len(left_out))
+def blend(covariates: Array, row_weights: Array, trees: Sequence[int]) -> Array:
+    """The weight of each covariate: the trees' log-probabilities, and last the log of class size.
+
+    Each row's true class comes first. The trees join one by one, each time the one that adds most, while that pays.
+    """
+    members: list[int] = []
+    weights, loss = np.zeros(covariates.shape[1]), np.inf
+    while fits := {tree: _fit(covariates, row_weights, [*members, tree]) for tree in trees if tree not in members}:
+        best = min(fits, key=lambda tree: fits[tree].log_loss)
+        if fits[best].log_loss >= (1 - _WORTH_A_TREE) * loss:
+            break
+        members.append(best)
+        weights[[*members, -1]], loss = fits[best].weights, fits[best].log_loss
+    return weights
+
+
+def _fit(covariates: Array, row_weights: Array, trees: list[int]) -> softmax.Posterior:
+    count = len(trees)
     prior = softmax.Prior(
-        mean=np.array([share] * count + [0]),
-        precision=np.diag(np.array([share / 2] * count + [0.3]) ** -2),
+        mean=np.array([1 / count] * count + [0]),
+        precision=np.diag(np.array([0.5 / count] * count + [0.3]) ** -2),
         low=np.array([0.0] * count + [-1]),
         high=np.array([2.0] * count + [1]),
     )
-    prior.mean[list(left_out)] = prior.high[list(left_out)] = 0
-    weights = softmax.fit(covariates, truth, row_weights, prior).weights
-    dropped = np.flatnonzero(weights[:-1] < min(_TOO_LIGHT, weights[:-1].max()))
-    prior.mean[dropped] = prior.high[dropped] = 0
-    return softmax.fit(covariates, truth, row_weights, prior).weights if len(dropped) else weights
+    return softmax.fit(covariates.take([*trees, -1], axis=1), np.zeros(len(covariates), int), row_weights, prior)
+
+
+def _contenders(covariates: Array, truth: Array) -> Array:
+    """The same table, with only each row's true class and its likeliest rivals."""
+    merits = covariates[:, :-1].mean(axis=1)
+    merits[np.arange(len(truth)), truth] = np.inf
+    return np.take_along_axis(covariates, np.argsort(-merits, kind="stable")[:, None, :_CONTENDERS], axis=2)
 
 
 def _weighted(weights: Array, covariates: Array) -> Array:

@@ -59,9 +59,9 @@ class Climber(NamedTuple):
                     yield point._replace(**moved)
 
 
-def earns_its_place(log_loss_without: float, log_loss_with: float) -> bool:
+def earns_its_place(log_loss_without: float, log_loss_with: float, is_thorough: bool = False) -> bool:
     """Whether a view helps enough, on left-out rows, to be worth its time and size."""
-    return log_loss_without - log_loss_with > max(_WORTH_A_MEMBER * log_loss_without, _CHANCE)
+    return log_loss_without - log_loss_with > max(0 if is_thorough else _WORTH_A_MEMBER * log_loss_without, _CHANCE)
 
 
 def scale(x: Matrix) -> tuple[float, float]:

@@ -8,6 +8,7 @@ from annotated_types import Ge, Interval
 
 from hiergen.errors import InputError
 from hiergen.options.declaration import Help, validate
+from hiergen.options.effort import EFFORTS, Effort
 from hiergen.storage.schema import stored
 
 Search = Literal["revise", "guided", "genetic", "haa"]
@@ -31,6 +32,9 @@ class Settings:
     preset: Annotated[Literal["default", "paper"], Help("paper: Qi and Davison's method, unchanged.", LEARNING)] = (
         "default"
     )
+    effort: Annotated[
+        Literal["quick", "normal", "thorough"], Help("How much time to spend on accuracy; by default normal.", LEARNING)
+    ] = "normal"
     svm: Annotated[str | None, Help("Use LibSVM at each node, with these options.", LEARNING, '"-t 0 -c 10"')] = None
     features: Annotated[
         str | None, Help("raw, words, phrases, standard, normal or plain; chosen by default.", LEARNING, "RECIPE")
@@ -78,10 +82,16 @@ class Settings:
             raise InputError("--search revise takes none of --operators, --start, --exhaustive and --preset paper")
         if self.encoder not in (None, "none") and self.uses_libsvm:
             raise InputError("--encoder is for the default learner, not for --svm or --preset paper")
+        if self.effort != "normal" and self.preset == "paper":
+            raise InputError("--preset paper is the paper unchanged, and takes no --effort")
         if self.beam and self.preset == "paper":
             raise InputError("--beam needs probabilities, which --preset paper does not have")
         if (self.kernel or self.cost or self.gamma) and self.uses_libsvm:
             raise InputError('LibSVM takes its kernel, cost and gamma from --svm, such as "-t 2 -c 10 -g 0.5"')
+
+    @property
+    def budget(self) -> Effort:
+        return EFFORTS[self.effort]
 
     @property
     def uses_libsvm(self) -> bool:

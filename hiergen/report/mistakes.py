@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from hiergen.models.multilabel.doubts import Doubts
 from hiergen.models.out_of_fold import OutOfFold
 from hiergen.search.audit import Findings
 
@@ -16,11 +17,18 @@ _PAIRS, _EXAMPLES, _SHOWN = 10, 3, 10
 Line = dict[str, Any]
 
 
-def review(answers: OutOfFold, classes: Sequence[str]) -> Iterator[tuple[int, str, str, float]]:
+def review(findings: Findings) -> Iterator[tuple[int, str, str, float]]:
     """Every row, numbered from 1, the likeliest to have a wrong label first."""
-    suggested, scores = answers.rivals, answers.doubts
-    for row in np.argsort(-scores, kind="stable").tolist():
-        yield row + 1, classes[answers.labels[row]], classes[suggested[row]], float(f"{scores[row]:.9g}")
+    doubts = findings.doubts or _doubts(findings.answers, findings.evolved.tree.classes)
+    for place in np.argsort(-doubts.scores, kind="stable").tolist():
+        score = float(f"{doubts.scores[place]:.9g}")
+        yield int(doubts.rows[place]) + 1, doubts.labels[place], doubts.suggested[place], score
+
+
+def _doubts(answers: OutOfFold | None, classes: Sequence[str]) -> Doubts:
+    assert answers
+    labels, suggested = ([classes[leaf] for leaf in own.tolist()] for own in (answers.labels, answers.rivals))
+    return Doubts(np.arange(len(labels)), labels, suggested, answers.doubts)
 
 
 def sections(findings: Findings, names: Sequence[str]) -> dict[str, list[Line]]:

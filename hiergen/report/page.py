@@ -40,9 +40,8 @@ def write_page(path: Path, title: str, findings: Findings, records: list[Line], 
     if findings.given and findings.changes is not None:
         made = list(changes.describe(findings.changes, findings.given.tree, given_names))
         _write_table(path / "changes.csv", changes.COLUMNS, (change.values() for change in made))
-    if findings.answers:
-        lines = mistakes.review(findings.answers, findings.evolved.tree.classes)
-        _write_table(path / "review.csv", mistakes.REVIEW_COLUMNS, lines)
+    if findings.answers or findings.doubts:
+        _write_table(path / "review.csv", mistakes.REVIEW_COLUMNS, mistakes.review(findings))
     moved = {change["category"] for change in made}
     page = _template().render(
         title=title,

@@ -54,12 +54,14 @@ class Site(_Options):
     container_image: Line | None = None
     python: str | None = None
     cpus: PositiveInt = 1
+    gpus: NonNegativeInt = 0
     memory_mb: PositiveInt | None = None
     disk_mb: PositiveInt | None = None
     requirements: Line | None = None
     accounting_group: Line | None = None
     credentials: bool = False
     job_seconds: PositiveFloat | None = None
+    runtime: PositiveInt | None = None
     max_idle: PositiveInt = 1000
     retries: NonNegativeInt = 3
     hold_seconds: NonNegativeInt = 60
@@ -122,4 +124,6 @@ def _site_table(path: Path) -> dict[str, Any]:
     base = _profile(table.pop("profile")) if "profile" in table else {}
     if isinstance(table.get("extra"), list):
         table["extra"] = base.get("extra", []) + table["extra"]
+    if "requirements" in base and isinstance(table.get("requirements"), str):
+        table["requirements"] = f"({base['requirements']}) && ({table['requirements']})"
     return base | table

@@ -27,7 +27,7 @@ def tables_of(study: Study) -> list[str]:
     has = {
         "audit.csv": study.given,
         "changes.csv": study.given and study.method == "revise",
-        "review.csv": study.settings.preset != "paper" and not study.is_multilabel,
+        "review.csv": study.settings.preset != "paper",
     }
     return [name for name, own in has.items() if own]
 

@@ -55,7 +55,9 @@ def make_study(
     def split(dataset: Dataset, grouping: Grouping) -> Split:
         rows = learnt if dataset is train else dataset
         (labels, taxonomy), to_encode, names = encode(rows), replace(rows, jobs=jobs), len(rows) - len(dataset)
-        matrices = {name: view.transform(to_encode if name == "encoder" else rows) for name, view in views.items()}
+        matrices = {
+            name: view.transform(to_encode if view.recipe == "encoder" else rows) for name, view in views.items()
+        }
         shared = {part: count for part, count in zip(parts, grouping.shared, strict=False) if count}
         groups = np.append(grouping.groups, last_group + 1 + np.arange(names))  # each name is a group of its own
         weights = None if dataset.weights is None else np.append(dataset.weights, np.ones(names))
@@ -74,7 +76,7 @@ def _candidate_recipes(settings: Settings, train: Dataset) -> Sequence[str]:
         return [recipe]
     candidates = recipes(train)
     if settings.svm is None:
-        return candidates
+        return candidates if settings.budget.tries_alternatives else candidates[:1]
     return ["words"] if "phrases" in candidates else ["raw"]
 
 

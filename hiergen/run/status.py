@@ -27,8 +27,8 @@ def describe(folder: RunFolder) -> Iterator[RenderableType]:
     if stages := Stage.all_in(folder.jobs):
         yield _jobs_by_state(stages)
         yield from _troubles(stages)[-_LATEST:]
-        if _is_stuck(stages[-1]) and schedd.has_pool() and (reason := why_unmatched(stages[-1], folder.tag)):
-            yield f"Waiting, but {reason}."
+        if _is_stuck(stages[-1]) and schedd.has_pool() and (mismatch := why_unmatched(stages[-1], folder.tag)):
+            yield f"Waiting, but {mismatch.reason}."
 
 
 def why_stopped(folder: RunFolder) -> str | None:

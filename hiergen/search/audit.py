@@ -7,6 +7,7 @@ import numpy as np
 
 from hiergen.arrays import Array
 from hiergen.models.examples import UNSEEN
+from hiergen.models.multilabel.doubts import Doubts
 from hiergen.models.out_of_fold import OutOfFold
 from hiergen.parallel import parallel_map
 from hiergen.search.boundaries import Division, Merge, divisions, merges
@@ -70,6 +71,7 @@ class Findings:
     merges: tuple[Merge, ...] = ()
     divisions: tuple[Division, ...] = ()
     texts: dict[int, str] = field(default_factory=dict)  # of the rows that the report cites, if the user asked
+    doubts: Doubts | None = None  # in place of the answers, where rows have several labels
 
 
 def findings(problem: Problem, strategy: Strategy, result: FinalModels, threads: int) -> Findings:
@@ -77,9 +79,8 @@ def findings(problem: Problem, strategy: Strategy, result: FinalModels, threads:
     answers, given = result.out_of_fold, problem.study.given
     if problem.study.is_multilabel:
         evolved = _tally_labels(problem, result, result.winner.tree)
-        return Findings(
-            evolved, _tally_labels(problem, result, given) if given else None, changes=result.winner.changes
-        )
+        own = _tally_labels(problem, result, given) if given else None
+        return Findings(evolved, own, changes=result.winner.changes, doubts=result.doubts)
     truth, predicted = (
         (answers.labels, answers.predictions) if answers else (problem.valid.labels, result.on_valid.get("model"))
     )

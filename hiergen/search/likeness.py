@@ -8,7 +8,9 @@ from hiergen.models.examples import Examples
 from hiergen.models.tuning import BOOSTED
 from hiergen.search.evolution.clustering import centred_cosines, class_means
 
-_NAMES = 0.4  # the weight of titles alone, beside that of all rows
+# The weights of a view's titles alone, and of words, beside that of embeddings or numbers. People who write about one
+# field share a vocabulary, where an encoder sees only each text's own topic.
+_NAMES, _WORDS = 0.4, 3.0
 
 
 def class_cosines(examples: Examples, classes: Array | None = None) -> Array:
@@ -20,7 +22,7 @@ def class_cosines(examples: Examples, classes: Array | None = None) -> Array:
     total: Array = np.zeros((), np.float32)
     weights = 0.0
     for x in (x for view, x in views.items() if view != BOOSTED):  # whose numbers are on no common scale
-        for rows, weight in ((own, 1.0), (titles, _NAMES))[: 1 + bool(len(names))]:
+        for rows, weight in ((own, _WORDS if sparse.issparse(x) else 1.0), (titles, _NAMES))[: 1 + bool(len(names))]:
             means = class_means(x[rows], examples.labels[rows], count)
             means = directions(means if classes is None else means[classes])
             total, weights = total + weight * centred_cosines(dense(means @ means.T)), weights + weight

@@ -22,8 +22,8 @@ LIKELY = 0.5
 _POSSIBLE = 0.1
 _RIVAL = 0.3  # of the likeliest home's probability, from which another is tried too
 _MOST_CLASSES = 3_000  # the largest ones take part; the time grows as their cube
-_RIDGE, _INTERCEPT = 0.4, 0.1
-_ROUNDS = 2  # the second learns from the categories that the first believed; more would feed on their own mistakes
+_RIDGE, _INTERCEPT = 0.8, 0.1
+_ROUNDS = 3  # each learns from the categories that the last believed; more would feed on their own mistakes
 _DECISIVE = 2  # a prior for sharp predictions: among few classes, vague ones would explain any misfiling as well
 _SMALLEST = 3  # classes of a top category; fewer cannot vouch for each other
 

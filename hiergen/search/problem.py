@@ -18,7 +18,6 @@ from hiergen.search.study import Study
 from hiergen.storage.schema import stored
 
 _OFFSPRING, _OFFSPRING_ROWS = 320, 640_000  # the most trees in a guided generation, and of trees times rows
-_CHANGES = 100  # tried in a generation of the default search
 _OFFSPRING_CELLS = 20_000_000  # and of a line's trees times rows times children
 
 
@@ -67,12 +66,12 @@ class Problem:
         if method == "genetic":
             return genetic.Genetic(settings=settings, limits=limits, seeds=self.seeds)
         if method != "haa" and settings.generations is None:
-            settings = replace(settings, generations=guided.GENERATIONS)
+            settings = replace(settings, generations=settings.budget.generations)
         offspring = settings.population or min(
             4 * len(self.study.classes), _OFFSPRING, _OFFSPRING_ROWS // len(self.sample) + 2
         )
         if method == "revise":
-            return self._revision(settings, settings.population or min(offspring, _CHANGES))
+            return self._revision(settings, settings.population or min(offspring, settings.budget.changes))
         kind = guided.Greedy if method == "haa" else guided.Guided
         return kind(
             settings=settings,

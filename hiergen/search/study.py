@@ -13,6 +13,7 @@ from hiergen.models.examples import Examples
 from hiergen.models.multilabel.forest import Forest
 from hiergen.models.sampling import hold_out, hold_out_multilabel
 from hiergen.options.settings import Search, Settings
+from hiergen.solvers.binary import libsvm_rows
 from hiergen.solvers.svm_options import read_flags
 from hiergen.storage.schema import stored
 from hiergen.tree.hierarchy import Hierarchy
@@ -159,6 +160,8 @@ class Study:
     def check(self) -> None:
         """Refuse at once what could only fail later."""
         read_flags(self.settings.svm or "")
+        if self.settings.preset == "paper":
+            libsvm_rows()
         if len(self.classes) < 2:
             raise InputError(f"the training rows have one class, {self.classes[0]!r}; at least two are needed")
         if len(self.classes) > MOST_CLASSES:

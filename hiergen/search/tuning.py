@@ -1,8 +1,9 @@
 """Choosing the views, their learners and the weight of names, by cross-validation on a sample."""
 
+from collections.abc import Mapping
 from dataclasses import replace
-from functools import cache, partial
-from itertools import compress
+from functools import cached_property, partial
+from itertools import compress, product
 
 import numpy as np
 from scipy import sparse
@@ -23,79 +24,107 @@ from hiergen.parallel import parallel_map
 from hiergen.search.evolution.clustering import agglomerate, centroid_cosines, divide
 from hiergen.search.evolution.trials import Trial
 from hiergen.search.fitness.crossvalidation import CrossValidationEvaluator
-from hiergen.search.study import Split, Study
+from hiergen.search.study import Study
 from hiergen.solvers.kernels import Kernel
 from hiergen.solvers.svm_options import SvmOptions
 from hiergen.tree.formats.notation import CLOSE, OPEN
 from hiergen.tree.hierarchy import Hierarchy
 
-_ROWS, _CLASSES = 2_500, 300
 _AXES = {"gamma": range(-2, 5), "cost": range(-2, 3)}  # a step doubles gamma, and makes C four times as large
+_USUAL = range(-1, 3)  # the steps that most climbs stay within
 _WORTH_A_STEP = 0.0003
 
 
-def tune(study: Study, rows: Array, threads: int) -> Tuned:
-    """The best choices that the settings leave open, found by climbing. Only `rows` are looked at."""
-    train, settings, named = study.train, study.settings, _named_learner(study)
-    rows = _sample(train, rows, np.random.default_rng(settings.seed))
-    classes, labels = np.unique(train.labels[rows], return_inverse=True)
-    samples = {view: replace(train[view].take(rows), labels=labels) for view in train.views}
-    trials = cache(lambda: [*map(Trial, _trees(study, classes, next(iter(samples.values()))))])
-
-    def learner(point: Point) -> Learner:
-        return named or _learner(samples[point.view].x, point, settings)
-
-    @cache
-    def loss(point: Point, name_weight: float = 1) -> float:
-        evaluator = CrossValidationEvaluator(samples[point.view].with_name_weight(name_weight), learner(point), 1)
-        return -max(score.fitness or 0 for score in evaluator.score(trials()))
-
-    def best(views: list[str]) -> Point:
-        kernels = {view: _kernels(train.views[view], settings)[: 1 if named else None] for view in views}
-        return climber.climb(climber.best([Point(view, kernel) for view in views for kernel in kernels[view]]))
-
-    axes = {axis: steps for axis, steps in _AXES.items() if not (named or getattr(settings, axis))}
-    climber = Climber(loss, axes, lambda _: _WORTH_A_STEP, threads=threads)
-    points = [best([view for view in samples if view not in study.partners])]
-    points += [best([view]) for view in study.partners if view != BOOSTED]
-    members = {point.view: learner(point) for point in points}
-    members |= {view: Boosting() for view in study.partners if view == BOOSTED}
-    members = _earning(members, replace(train[members].take(rows), labels=labels), threads)
-    fittest = climber.best([point for point in points if point.view in members])
-    losses = parallel_map(partial(loss, fittest), NAME_WEIGHTS, threads) if train.names else [0]
-    return Tuned(members, fittest.view, NAME_WEIGHTS[int(np.argmin(losses))])
+def tune(study: Study, rows: Array, threads: int, known: Mapping[Point, float] | None = None) -> Tuned:
+    """The best choices that the settings leave open. Only `rows` are looked at. `known` losses save time."""
+    return Tuner(study, rows, known or {}).tune(threads)
 
 
-def _sample(train: Split, rows: Array, rng: np.random.Generator) -> Array:
+class Tuner:
+    def __init__(self, study: Study, rows: Array, known: Mapping[Point, float]) -> None:
+        self._study, self._settings, self._named = study, study.settings, _named_learner(study)
+        self._rows = _sample(study, rows)
+        self._classes, self._labels = np.unique(study.train.labels[self._rows], return_inverse=True)
+        self._samples = {view: self._sample([view]) for view in study.train.views}
+        self._axes = {axis: own for axis, own in _AXES.items() if not (self._named or getattr(study.settings, axis))}
+        self._losses = {(point, 1.0): loss for point, loss in known.items()}
+
+    def tune(self, threads: int) -> Tuned:
+        climber = Climber(self.loss, self._axes, lambda _: _WORTH_A_STEP, threads=threads)
+        partners, is_thorough = self._study.partners, self._settings.budget.keeps_alternatives
+        rivals = [view for view in self._samples if view not in partners]
+        points = [climber.climb(climber.best(self._starts(rivals)))]
+        others = [view for view in (*rivals * is_thorough, *partners) if view not in (points[0].view, BOOSTED)]
+        points += [climber.climb(climber.best(self._starts([view]))) for view in others]
+        members = {point.view: self._learner(point) for point in points}
+        members = self._earning(members | {view: Boosting() for view in partners if view == BOOSTED}, threads)
+        fittest = climber.best([point for point in points if point.view in members])
+        losses = parallel_map(partial(self.loss, fittest), NAME_WEIGHTS, threads) if self._study.train.names else [0]
+        members = {view: _with_varied_cost(own, self._settings) for view, own in members.items()}
+        return Tuned(members, fittest.view, NAME_WEIGHTS[int(np.argmin(losses))])
+
+    def likely_points(self) -> list[Point]:
+        """Those that the climbs will probably ask about, for whoever can try them all at once."""
+        starts = self._starts([view for view in self._samples if view != BOOSTED])
+        gammas, costs = (_USUAL if axis in self._axes else [0] for axis in _AXES)
+        steps = {"rbf": [*product(gammas, costs)], "linear": [*product([0], costs)]}
+        points = [Point(view, kernel, *own) for view, kernel, *_ in starts for own in steps[kernel]]
+        return points if points[1:] else []
+
+    def loss(self, point: Point, name_weight: float = 1.0) -> float:
+        if (point, name_weight) not in self._losses:
+            sample = self._samples[point.view].with_name_weight(name_weight)
+            scores = CrossValidationEvaluator(sample, self._learner(point), 1).score(self._trials)
+            self._losses[point, name_weight] = -max(score.fitness or 0 for score in scores)
+        return self._losses[point, name_weight]
+
+    def _sample(self, views: list[str]) -> Examples:
+        return replace(self._study.train[views].take(self._rows), labels=self._labels)
+
+    def _starts(self, views: list[str]) -> list[Point]:
+        kernels = {view: _kernels(self._study.train.views[view], self._settings) for view in views}
+        return [Point(view, kernel) for view in views for kernel in kernels[view][: 1 if self._named else None]]
+
+    def _learner(self, point: Point) -> Learner:
+        return self._named or _learner(self._samples[point.view].x, point, self._settings)
+
+    def _earning(self, members: dict[str, Learner], threads: int) -> dict[str, Learner]:
+        """The main member, and those that lower its log loss on left-out rows. With no such rows, all of them."""
+        if len(members) == 1 or not (weights := calibration.row_weights(sample := self._sample([*members]))).any():
+            return members
+        flat = Hierarchy.flat(tuple(map(str, self._classes)))
+        main, *others = TreeTrainer(members, sample, threads).out_of_fold(flat)
+        alone, *joined = (
+            calibration.view_shares([main, *own], sample.labels, weights, None).log_loss for own in ([], *zip(others))
+        )
+        is_kept = (earns_its_place(alone, loss, self._settings.budget.keeps_alternatives) for loss in joined)
+        return dict(compress(members.items(), [True, *is_kept]))
+
+    @cached_property
+    def _trials(self) -> list[Trial]:
+        """Where classes have few rows, trees are fitter than the flat classifier, and want a higher C than it does."""
+        names, given = tuple(map(str, self._classes)), self._study.given
+        if given:
+            places = {OPEN: OPEN, CLOSE: CLOSE} | {leaf: place for place, leaf in enumerate(self._classes.tolist())}
+            tree = Hierarchy.from_tokens([places[token] for token in given.tokens() if token in places], names)
+        else:
+            tree = divide(names, centroid_cosines(next(iter(self._samples.values()))), agglomerate, len(names))
+        return [Trial(Hierarchy.flat(names)), Trial(tree)]
+
+
+def _sample(study: Study, rows: Array) -> Array:
     """Some real rows, and the names of their classes."""
-    real, names = rows[rows < train.real], rows[rows >= train.real]
-    if len(set(train.labels[real])) < 2:
-        return rows[:_ROWS]
-    real = real[sample_classes(train.labels[real], _CLASSES, _ROWS, rng)]
-    return np.append(real, names[np.isin(train.labels[names], train.labels[real])])
+    labels, budget, rng = study.train.labels, study.settings.budget, np.random.default_rng(study.settings.seed)
+    real, names = rows[rows < study.train.real], rows[rows >= study.train.real]
+    if len(set(labels[real])) < 2:
+        return rows[: budget.tuning_rows]
+    real = real[sample_classes(labels[real], budget.tuning_classes, budget.tuning_rows, rng)]
+    return np.append(real, names[np.isin(labels[names], labels[real])])
 
 
-def _earning(members: dict[str, Learner], sample: Examples, threads: int) -> dict[str, Learner]:
-    """The main member, and those that lower its log loss on left-out rows. With no such rows, all of them."""
-    if len(members) == 1 or not (weights := calibration.row_weights(sample)).any():
-        return members
-    flat = Hierarchy.flat(tuple(map(str, range(sample.labels.max() + 1))))
-    main, *others = TreeTrainer(members, sample, threads).out_of_fold(flat)
-    alone, *joined = (
-        calibration.view_shares([main, *own], sample.labels, weights, None).log_loss for own in ([], *zip(others))
-    )
-    is_kept = [True, *(earns_its_place(alone, loss) for loss in joined)]
-    return dict(compress(members.items(), is_kept))
-
-
-def _trees(study: Study, classes: Array, sample: Examples) -> list[Hierarchy]:
-    """Where classes have few rows, trees are fitter than the flat classifier, and want a higher C than it does."""
-    names = tuple(map(str, classes))
-    if not study.given:
-        return [Hierarchy.flat(names), divide(names, centroid_cosines(sample), agglomerate, len(names))]
-    places = {OPEN: OPEN, CLOSE: CLOSE} | {leaf: place for place, leaf in enumerate(classes.tolist())}
-    tokens = [places[token] for token in study.given.tokens() if token in places]
-    return [Hierarchy.flat(names), Hierarchy.from_tokens(tokens, names)]
+def _with_varied_cost(learner: Learner, settings: Settings) -> Learner:
+    may_vary = settings.budget.keeps_alternatives and not settings.cost
+    return replace(learner, varies_cost=True) if may_vary and isinstance(learner, SquaredHinge) else learner
 
 
 def _named_learner(study: Study) -> Learner | None:
@@ -110,7 +139,7 @@ def _named_learner(study: Study) -> Learner | None:
 def _kernels(x: Matrix, settings: Settings) -> list[str]:
     if settings.kernel or settings.gamma or not sparse.issparse(x):
         return [settings.kernel or "rbf"]
-    return ["linear"] if x.shape[0] > GRAM_ROWS else ["linear", "rbf"]
+    return ["linear"] if x.shape[0] > GRAM_ROWS or not settings.budget.tries_alternatives else ["linear", "rbf"]
 
 
 def _learner(x: Matrix, point: Point, settings: Settings) -> SquaredHinge:

@@ -1,11 +1,11 @@
 """The binary problem, "these rows against those", with the solution that LibSVM gives."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from hiergen.arrays import Array, Matrix
-from hiergen.solvers.libsvm import LibSvmRows
+from hiergen.errors import HiergenError
 from hiergen.solvers.smo import SharedKernel
 from hiergen.solvers.svm_options import SvmOptions
 
@@ -44,7 +44,7 @@ class BinarySolver:
         self.options, x = options, x.astype(np.double, copy=False)
         self.is_libsvm = libsvm_itself or bool(options.nu) or 4 * x.shape[0] ** 2 > budget
         self._rows = (
-            LibSvmRows(x, options, threads, budget) if self.is_libsvm else SharedKernel(x, options, threads, weights)
+            libsvm_rows()(x, options, threads, budget) if self.is_libsvm else SharedKernel(x, options, threads, weights)
         )
 
     def solve(self, positive: Array, negative: Array) -> Machine:
@@ -57,6 +57,18 @@ class BinarySolver:
         """A machine for each pair of sides. Side `k` is `rows[ends[k] : ends[k + 1]]`, and has LibSVM's label `k`."""
         weights = np.array([self.options.weights.get(label, 1) for label in range(len(ends) - 1)], float)
         return Solutions(*self._rows.solve(rows, ends, weights, pairs))
+
+
+def libsvm_rows() -> Any:
+    """LibSVM's own solver. It is not installed on macOS, where Apple's compiler cannot build it."""
+    try:
+        from hiergen.solvers.libsvm import LibSvmRows
+    except ImportError:
+        raise HiergenError(
+            "this needs LibSVM: pip install libsvm-official. On macOS, first `brew install gcc`,"
+            " and name that compiler: CC=gcc-15 CXX=g++-15 pip install libsvm-official"
+        ) from None
+    return LibSvmRows
 
 
 def pairs_of(count: int) -> Array:

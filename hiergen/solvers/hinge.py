@@ -56,6 +56,17 @@ def solve(gram: Array, labels: Array, groups: Groups, ridges: Array, positive: i
     return support, coefficients, scores
 
 
+def solve_with_best_cost(
+    gram: Array, labels: Array, groups: Groups, ridges: Array, positive: int
+) -> tuple[Array, Array, Array]:
+    """The same with a quarter of C or four times it, if that lowers the left-out loss by a standard error."""
+    solutions = [solve(gram, labels, groups, ridges * factor, positive) for factor in (1, 4, 0.25)]
+    losses = np.array([np.maximum(np.where(labels == positive, 1 - own, own), 0) ** 2 for _, _, own in solutions])
+    gains = (losses[0] - losses) / ridges
+    best = gains.sum(axis=1).argmax()
+    return solutions[best if gains[best].sum() > np.linalg.norm(gains[best]) else 0]
+
+
 @jit()
 def submatrix(gram: Array, rows: Array) -> Array:
     part = np.empty((len(rows), len(rows)), np.float32)

@@ -4,10 +4,16 @@ from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 from llvmlite.binding import add_symbol
-from numba import carray, njit, types
+from numba import carray, config, njit, types
+from numba.core.codegen import get_host_cpu_features
 from numba.extending import get_cython_function_address, intrinsic
 
 F = TypeVar("F", bound=Callable[..., Any])
+
+# numba would compile for this very model of processor, so each kind of machine in a pool would compile anew, and round
+# in its own way. Nearly every x86 machine has these vector instructions.
+_HAS_VECTORS = {"+avx2", "+bmi2", "+fma"} <= set(get_host_cpu_features().split(","))
+vars(config).update(CPU_NAME="x86-64-v3" if _HAS_VECTORS else "generic", CPU_FEATURES="")
 
 
 def jit(**options: Any) -> Callable[[F], F]:

@@ -34,6 +34,7 @@ _FAR = 1e3  # gamma times a squared length, past which single precision loses th
 class SquaredHinge(Learner):
     kernel: Kernel
     cost: float
+    varies_cost: bool = False  # each machine may take another C, where the solver is the kernel's
 
     def bind(self, examples: Examples, threads: int) -> Trainer:
         x, rows, ridges = examples.x.astype(np.float32, copy=False), len(examples), 0.5 / self.cost / examples.weights
@@ -43,18 +44,19 @@ class SquaredHinge(Learner):
             return _PrimalTrainer(x, examples.groups, ridges)
         if self.kernel.kind == "rbf" and self.kernel.gamma * longest > _FAR:
             x = examples.x.astype(np.double)
-        return _KernelTrainer(x, examples.groups, ridges, self.kernel, threads)
+        return _KernelTrainer(x, examples.groups, ridges, self, threads)
 
     def __str__(self) -> str:
         gamma = f", gamma {self.kernel.gamma:.3g}" if self.kernel.kind == "rbf" else ""
-        return f"one-against-rest SVM, {self.kernel.kind} kernel{gamma}, C {self.cost:.3g}"
+        return f"one-against-rest SVM, {self.kernel.kind} kernel{gamma}, C {'about ' * self.varies_cost}{self.cost:.3g}"
 
 
 class _KernelTrainer(Trainer):
     """A node too large to solve whole is split into parts, and their machines are averaged."""
 
-    def __init__(self, x: Matrix, groups: Array, ridges: Array, kernel: Kernel, threads: int) -> None:
-        self._x, self._groups, self._ridges, self._kernel, self._threads = x, groups, ridges, kernel, threads
+    def __init__(self, x: Matrix, groups: Array, ridges: Array, learner: SquaredHinge, threads: int) -> None:
+        self._x, self._groups, self._ridges, self._threads = x, groups, ridges, threads
+        self._kernel, self._solve = learner.kernel, hinge.solve_with_best_cost if learner.varies_cost else hinge.solve
         self._whole = self._new_gram(x, threads) if x.shape[0] <= GRAM_ROWS else None
 
     def fit(self, rows: Array, targets: Array, children: Sequence[int], threads: int) -> list[Trained]:
@@ -62,7 +64,7 @@ class _KernelTrainer(Trainer):
         scores, parts = np.empty((len(children), len(rows)), np.float32), []
         for part in folds(targets, ceil(max(len(rows) / GRAM_ROWS, runner_up / _SMALLER_SIDE))):
             own, groups = rows[part], Groups.of(self._groups[rows[part]])
-            solve = partial(hinge.solve, self._gram(own, threads), targets[part], groups, self._ridges[own])
+            solve = partial(self._solve, self._gram(own, threads), targets[part], groups, self._ridges[own])
             supports, coefficients, scores[:, part] = zip(*parallel_map(solve, children, threads), strict=True)
             parts.append(
                 [Machine(own[places], alpha, 0.0) for places, alpha in zip(supports, coefficients, strict=True)]

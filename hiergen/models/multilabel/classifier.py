@@ -74,7 +74,9 @@ class MultilabelClassifier:
 
     def predict(self, x: Features, threads: int = 1, least: float | None = None) -> list[tuple[str, ...]]:
         """With `least`, every label that is at least that probable."""
-        on = self.probabilities(x, threads) >= least if least else self.multilabels(x, threads)
+        return self.names(self.probabilities(x, threads) >= least if least else self.multilabels(x, threads))
+
+    def names(self, on: Array) -> list[tuple[str, ...]]:
         return self.forest.names(on if self.lists_ancestors else self.forest.path_ends(on))
 
     def multilabels(self, x: Features, threads: int = 1) -> Array:

@@ -16,6 +16,7 @@ from hiergen.models.learners.libsvm import LibSvm
 from hiergen.models.multilabel.calibration import platt_slopes, pooled_platt, uncalibrated, view_shares
 from hiergen.models.multilabel.classifier import MultilabelClassifier, unit_rows
 from hiergen.models.multilabel.decoders import best_threshold
+from hiergen.models.multilabel.doubts import Doubts
 from hiergen.models.multilabel.forest import Forest
 from hiergen.models.multilabel.held_out import CrossValidation, sample_of, some_rows
 from hiergen.models.multilabel.hrls import OnlineRls
@@ -29,6 +30,7 @@ from hiergen.solvers.svm_options import SvmOptions
 from hiergen.tree.hierarchy import Hierarchy
 
 _RECORDED = 4_000  # rows, on which B-SVM's threshold and its record are found
+_DOUBTED_CELLS = 50_000_000  # rows times nodes
 _DIRECTIONS = "directions"  # the first view, with rows of length 1
 
 
@@ -67,7 +69,31 @@ def train(
     takes_directions: bool = False,
 ) -> MultilabelClassifier:
     """With nothing left to choose. Given a tree, B-SVM predicts the forest's labels through that."""
-    routing, sample = Routing(tree, forest) if tree else None, some_rows(examples, _RECORDED, options.seed)
+    sample = some_rows(examples, _RECORDED, options.seed)
+    return _train(forest, examples, learners, options, threads, tree, sample, takes_directions)[0]
+
+
+def train_and_doubt(
+    forest: Forest, examples: Examples, learners: dict[str, Learner], options: Options, threads: int, tree: Hierarchy
+) -> tuple[MultilabelClassifier, Doubts]:
+    """B-SVM, and what it makes of its training rows when each is left out."""
+    sample = np.sort(some_rows(examples, max(_DOUBTED_CELLS // tree.root, _RECORDED), options.seed))
+    classifier, log_odds = _train(forest, examples, learners, options, threads, tree, sample)
+    return classifier, Doubts.of(classifier, sample, examples.labels[sample], log_odds)
+
+
+def _train(
+    forest: Forest,
+    examples: Examples,
+    learners: dict[str, Learner],
+    options: Options,
+    threads: int,
+    tree: Hierarchy | None,
+    sample: Array,
+    takes_directions: bool = False,
+) -> tuple[MultilabelClassifier, Array]:
+    """The classifier and, from B-SVM, the sample's held-out log odds."""
+    routing = Routing(tree, forest) if tree else None
     nodes = routing.forest if routing else forest
     own = replace(
         examples,
@@ -94,7 +120,9 @@ def train(
         recipe=Recipe(learners, examples.name_weight),
         tree=tree,
     )
-    return _calibrated(classifier, nodes, by_view, shares, examples.labels, sample, options) if by_view else classifier
+    if not by_view:
+        return classifier, np.empty(0)
+    return _calibrated(classifier, nodes, by_view, shares, examples.labels, sample, options)
 
 
 def describe(learner: Learner, options: Options) -> str:
@@ -133,8 +161,8 @@ def _calibrated(
     labels: Array,
     sample: Array,
     options: Options,
-) -> MultilabelClassifier:
-    """With all that held-out margins decide."""
+) -> tuple[MultilabelClassifier, Array]:
+    """With all that held-out margins decide, and the sample's log odds."""
     calibrate, forest = platt_slopes if options.published else pooled_platt, classifier.forest
     families, margins = CrossValidation.blended(nodes, by_view, shares)
     classifier = replace(classifier, calibration=calibrate(nodes, families).calibration)
@@ -145,11 +173,11 @@ def _calibrated(
     confidences, is_right = classifier.confidences_of(log_odds), (classifier.decode(log_odds) == truth).all(axis=1)
     classifier = replace(classifier, assurance=Assurance.of(confidences, is_right, np.arange(len(truth))))
     if cascade.COSTLY not in getattr(classifier.machines, "members", ()) or len(sample) < cascade.ENOUGH_ROWS:
-        return classifier
+        return classifier, log_odds
     classifier = replace(classifier, first_calibration=calibrate(nodes, by_view[0].families).calibration)
     first = classifier.first_alone.log_odds(by_view[0].sample)
     loss = np.mean(confidences - classifier.confidences_of(log_odds, classifier.decode(first)))
-    return replace(classifier, sure=cascade.sure_from(classifier.confidences_of(first), loss))
+    return replace(classifier, sure=cascade.sure_from(classifier.confidences_of(first), loss)), log_odds
 
 
 def _lists_ancestors(forest: Forest, labels: Array) -> bool:

@@ -13,6 +13,7 @@ from hiergen.run.journal import Checkpoint
 from hiergen.run.pool import dagman
 from hiergen.run.pool.condor import Follower
 from hiergen.run.pool.housekeeping import prune
+from hiergen.run.pool.matching import Mismatch
 from hiergen.run.pool.sizing import Pace, batch_sizes, estimate_needs
 from hiergen.run.pool.stage import Stage
 from hiergen.run.pool.supervisor import Supervisor
@@ -105,15 +106,15 @@ class PoolBackend:
         folder, site = self._folder, self._execution.site
         input_bytes = sum((folder.state / name).stat().st_size for name in inputs)
         needs = estimate_needs(self._study, site, inputs, input_bytes, self._known_pace())
-        supervisor = Supervisor(stage, site, needs.memory_mb, folder.manifest.session, self._progress)
+        supervisor = Supervisor(stage, site, needs, folder.manifest.session, self._progress)
         if self._execution.backend == "dagman":
-            dagman.complete(folder, supervisor, needs, site)
+            dagman.complete(folder, supervisor, site)
         else:
-            Follower(folder, supervisor, needs, site, self._warn).complete()
+            Follower(folder, supervisor, site, self._warn).complete()
         return supervisor
 
     def _known_pace(self) -> Pace | None:
         return archive.load(self._pace, Pace) if self._pace.exists() else None
 
-    def _warn(self, reason: str) -> None:
-        self._progress.say(f"Still waiting, but {reason}.")
+    def _warn(self, mismatch: Mismatch) -> None:
+        self._progress.say(f"Still waiting, but {mismatch.reason}.")

@@ -8,8 +8,8 @@ from hiergen.run.execution import Site
 from hiergen.run.folder import RunFolder
 from hiergen.run.pool import schedd
 from hiergen.run.pool.jobs import Job
-from hiergen.run.pool.matching import why_unmatched
-from hiergen.run.pool.rendering import Needs, write_submission
+from hiergen.run.pool.matching import Mismatch, why_unmatched
+from hiergen.run.pool.rendering import write_submission
 from hiergen.run.pool.supervisor import Supervisor
 
 _PAUSES = (0.2, 2.0)  # seconds between looks at the log: short for a young stage, longer for an old one
@@ -17,13 +17,10 @@ _SILENCES = (10.0, 600.0)  # seconds of silence before the schedd is asked; each
 
 
 class Follower:
-    def __init__(
-        self, folder: RunFolder, supervisor: Supervisor, needs: Needs, site: Site, warn: Callable[[str], None]
-    ) -> None:
+    def __init__(self, folder: RunFolder, supervisor: Supervisor, site: Site, warn: Callable[[Mismatch], None]) -> None:
         self._folder = folder
         self._supervisor = supervisor
         self._stage = supervisor.stage
-        self._needs = needs
         self._site = site
         self._warn = warn
         self._tag = folder.tag
@@ -47,38 +44,38 @@ class Follower:
         if self._stage.jobs:
             self._audit()
         while True:
-            if kinds := self._stage.catch_up():
+            if self._stage.catch_up():
                 heard = time.monotonic()
             self._folder.check_not_cancelled()
             self._supervisor.review()
             if self._supervisor.is_complete:
                 return
-            if jobs := self._supervisor.next_jobs():
+            if jobs := self._next_wave():
                 self._submit(jobs)
-            elif "CLUSTER_REMOVE" in kinds:
-                self._audit()
             elif time.monotonic() - heard > silence:
                 self._investigate()
                 heard, silence = time.monotonic(), min(2 * silence, _SILENCES[1])
             time.sleep(min(max((time.monotonic() - began) / 50, _PAUSES[0]), _PAUSES[1]))
 
+    def _next_wave(self) -> list[Job]:
+        """HTCondor's own `max_idle` loses the container image of the jobs that it creates late, before 24.12.14."""
+        waiting, most = sum(job.state == "waiting" for job in self._stage.jobs.values()), self._site.max_idle
+        return self._supervisor.next_jobs(most - waiting) if 2 * waiting <= most else []
+
     def _submit(self, jobs: list[Job]) -> None:
-        path = write_submission(self._stage, jobs, self._needs, self._site, self._tag, for_dag=False)
+        path = write_submission(self._stage, jobs, self._supervisor.needs, self._site, self._tag, for_dag=False)
         try:
-            schedd.submit(schedd.describe(path), path.parent, self._site.credentials)
+            schedd.submit(path)
         except schedd.ScheddError as error:  # if the schedd died just then, the jobs may be queued after all
             self._audit(f"it could not be submitted ({error})")
 
     def _audit(self, why: str = "it left the queue without a trace") -> None:
-        """A cluster that has no jobs and has stopped creating them, as after a hold, is as good as gone."""
-        ads = schedd.query(self._ours, ["HiergenSubmission", "ProcId", "JobMaterializePaused"])
-        queued = {ad["HiergenSubmission"] for ad in ads if "ProcId" in ad or not ad.get("JobMaterializePaused")}
-        for stalled in {ad["HiergenSubmission"] for ad in ads} - queued:
-            schedd.remove(f"{self._ours} && HiergenSubmission == {stalled}")
-        self._supervisor.write_off(queued, why)
+        self._supervisor.write_off(
+            {ad["HiergenSubmission"] for ad in schedd.query(self._ours, ["HiergenSubmission"])}, why
+        )
 
     def _investigate(self) -> None:
         if not self._supervisor.awaits_files:
             self._audit()
-        if reason := why_unmatched(self._stage, self._tag):
-            self._warn(reason)
+        if mismatch := why_unmatched(self._stage, self._tag):
+            self._warn(mismatch)

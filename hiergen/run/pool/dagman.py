@@ -1,18 +1,19 @@
 """Seeing a stage through by leaving its jobs to DAGMan, which calls the coordinator again when they end."""
 
 import os
+import subprocess
 import sys
 import time
 import uuid
-from contextlib import chdir
 from pathlib import Path
 
+from hiergen.errors import HiergenError
 from hiergen.run.execution import Site
 from hiergen.run.folder import RunFolder
 from hiergen.run.pool import schedd
 from hiergen.run.pool.jobs import Job
 from hiergen.run.pool.personal import user_folder
-from hiergen.run.pool.rendering import Needs, render, write_submission
+from hiergen.run.pool.rendering import render, write_submission
 from hiergen.run.pool.stage import Stage
 from hiergen.run.pool.supervisor import Supervisor
 
@@ -23,7 +24,7 @@ class Deferred(Exception):
     """The next jobs are written, and this process has nothing to wait for."""
 
 
-def complete(folder: RunFolder, supervisor: Supervisor, needs: Needs, site: Site) -> None:
+def complete(folder: RunFolder, supervisor: Supervisor, site: Site) -> None:
     """Called only while none of the run's jobs is in the queue."""
     supervisor.write_off(queued=())
     supervisor.review()
@@ -31,7 +32,7 @@ def complete(folder: RunFolder, supervisor: Supervisor, needs: Needs, site: Site
         time.sleep(0.5)
         supervisor.review()
     if jobs := supervisor.next_jobs():
-        write_submission(supervisor.stage, jobs, needs, site, folder.tag, for_dag=True)
+        write_submission(supervisor.stage, jobs, supervisor.needs, site, folder.tag, for_dag=True)
         _make_place(folder)
         write_jobs(folder.dag, supervisor.stage, jobs, site)
         raise Deferred
@@ -50,15 +51,18 @@ def write_evolution(place: Path, site: Site) -> Path:
 
 
 def submit(folder: RunFolder, site: Site) -> int:
-    dag = write_evolution(folder.dag, site)
-    # DAGMan is found on the path, and finds its own tools there; a personal pool's are not on it yet.
-    os.environ["PATH"] = os.pathsep.join([os.environ.get("PATH", os.defpath), schedd.bindings().param["BIN"]])
-    with chdir(folder.dag):
-        description = schedd.describe_dag(dag.name)
-    description["MY.HiergenRun"] = f'"{folder.tag}"'
-    if site.credentials:
-        description["MY.SendCredential"] = "true"
-    return schedd.submit(description, folder.dag, site.credentials)
+    lines = [f'MY.HiergenRun = "{folder.tag}"', *["MY.SendCredential = true"] * site.credentials]
+    return schedd.submit(write_evolution(folder.dag, site), *(word for line in lines for word in ("-append", line)))
+
+
+def check_step(place: Path, site: Site) -> None:
+    """Start the step's Python as DAGMan would, which passes on next to none of the user's environment."""
+    place.mkdir(exist_ok=True)
+    script = render("step.sh", place / "step.sh", site, run="--help", python=sys.executable, more=MORE)
+    kept = {name: os.environ[name] for name in ("HOME", "PATH") if name in os.environ}
+    if subprocess.run(["/bin/sh", script], cwd=place, env=kept, capture_output=True, check=False).returncode:
+        said = (place / "step.log").read_text(errors="replace").strip().rpartition("\n")[2]
+        raise HiergenError(f"DAGMan could not start {sys.executable}: {said}; set what it needs in step.sh.j2")
 
 
 def is_queued(folder: RunFolder) -> bool:

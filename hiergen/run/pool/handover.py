@@ -1,10 +1,12 @@
 """What must be settled with a pool before a session begins, and after a run ends."""
 
+import os
+import warnings
 from pathlib import Path
 
-from hiergen.errors import HiergenError, InputError
+from hiergen.errors import HiergenError, HiergenWarning, InputError
 from hiergen.run import ownership
-from hiergen.run.execution import Execution
+from hiergen.run.execution import Execution, Site
 from hiergen.run.folder import RunFolder
 from hiergen.run.pool import dagman, schedd
 from hiergen.run.pool.cancelling import withdraw
@@ -25,8 +27,20 @@ def check_ready(folder: RunFolder, execution: Execution) -> None:
         raise InputError(f"{name!r}: HTCondor cannot work in a folder whose path has $$ or a line break")
     if site.templates and not Path(site.templates).is_dir():
         raise InputError(f"templates: {site.templates} is not a folder")
+    if name.startswith("/eos/") and os.environ.get("_myschedd_POOL") != "eossubmit":  # noqa: SIM112
+        raise InputError(f"{name}: CERN's usual schedds refuse /eos; first run `module load lxbatch/eossubmit`")
+    _warn_of_transfers(site)
     if not execution.dry_run:
         schedd.check_reachable()
+
+
+def _warn_of_transfers(site: Site) -> None:
+    if site.container_image and Path(site.container_image).is_file():
+        warnings.warn(
+            "every job gets the whole image from this machine; where the site has OSDF, name it by osdf://",
+            HiergenWarning,
+            stacklevel=1,
+        )
 
 
 def take_over(folder: RunFolder, execution: Execution) -> bool:
@@ -48,7 +62,7 @@ def rehearse(folder: RunFolder, study: Study, execution: Execution) -> Path:
     for name, inputs in {"conclude": [PROBLEM], "generation": [PROBLEM, MEMO], "prepare": [STUDY]}.items():
         (place / name).mkdir(parents=True)
         needs = estimate_needs(study, site, inputs, feature_bytes(study))
-        stage, jobs = Stage(place / name), [Job(0, 1, needs.memory_mb, submission=1, session=1)]
+        stage, jobs = Stage(place / name), [Job(0, 1, needs.memory_mb, 1, 1, needs.disk_mb, site.runtime or 0)]
         write_submission(stage, jobs, needs, site, "dry-run", for_dag)
     if for_dag:
         (place / "dag").mkdir()

@@ -6,7 +6,16 @@ import signal
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-_MEMORY_HOLDS = {(34, 0), (34, 102), (21, 102), (26, 102)}
+Overrun = Literal["memory", "disk", "time"]
+
+_POLICY_HOLDS = (3, 21, 26, 34)
+_OVERRUN_SUBCODES: dict[int, Overrun] = {102: "memory", 104: "disk"}
+_OVERRUN_WORDS: dict[Overrun, str] = {"memory": "memory", "disk": "disk", "time": "wall ?time|run ?time|duration"}
+_OVERRUNS = {
+    "memory": "it used more memory than it asked for (memory_mb)",
+    "disk": "it used more disk than it asked for (disk_mb)",
+    "time": "it ran for longer than the site allows; lower job_seconds or --batch, or raise runtime",
+}
 _HOLDS = {
     1: "someone put it on hold",
     3: "a policy expression put it on hold",
@@ -17,8 +26,6 @@ _HOLDS = {
     14: "the node cannot see the run folder; without a shared disk, set transfer = true",
     21: "the node's policy stopped it",
     26: "the site's policy stopped it",
-    46: "it ran for longer than the site allows; lower job_seconds or --batch",
-    47: "it ran for longer than the site allows; lower job_seconds or --batch",
 }
 
 
@@ -35,7 +42,7 @@ class JobHistory:
     memory_mb: int = 0
     exit_code: int | None = None
     trouble: str | None = None
-    out_of_memory: bool = False
+    overrun: Overrun | None = None
 
     def apply(self, event: Any) -> None:
         self.memory_mb = max(self.memory_mb, event.get("MemoryUsage", 0))
@@ -53,10 +60,11 @@ class JobHistory:
                 self._hold(event.get("HoldReasonCode"), event.get("HoldReasonSubCode"), event.get("HoldReason"))
                 self._enter("held", event)
             case "JOB_RELEASED":
-                self.trouble, self.out_of_memory = None, False
+                self.trouble = self.overrun = None
                 self._enter("waiting", event)
             case "JOB_ABORTED":
-                self.trouble = self.trouble or _explained("it was removed from the queue", event.get("Reason"))
+                if not self.trouble:
+                    self._remove(event.get("Reason"))
                 self._enter("ended", event)
             case "JOB_TERMINATED":
                 self._terminate(event.get("ReturnValue"), event.get("TerminatedBySignal"))
@@ -67,13 +75,19 @@ class JobHistory:
             self.seconds = event.timestamp - self.since
         self.state, self.since = state, event.timestamp
 
+    def _remove(self, reason: str | None) -> None:
+        """Some sites, such as CERN, remove a job that passes a limit."""
+        self.overrun = _overrun_in(reason) if "SYSTEM_PERIODIC_REMOVE" in (reason or "") else None
+        self.trouble = _explained(_OVERRUNS[self.overrun] if self.overrun else "it was removed from the queue", reason)
+
     def _hold(self, code: int, subcode: int, reason: str | None) -> None:
         """Sites number their own limits as they like, so the wording counts too."""
-        self.out_of_memory = (code, subcode) in _MEMORY_HOLDS or (
-            code in (3, 21, 26, 34) and bool(re.search("memory", reason or "", re.IGNORECASE))
-        )
-        if self.out_of_memory:
-            meaning = "it used more memory than it asked for"
+        if code in _POLICY_HOLDS:
+            self.overrun = _OVERRUN_SUBCODES.get(subcode) or _overrun_in(reason) or ("memory" if code == 34 else None)
+        else:
+            self.overrun = "time" if code in (46, 47) else None
+        if self.overrun:
+            meaning = _OVERRUNS[self.overrun]
         elif code in (12, 13) and subcode in (errno.ENOSPC, errno.EDQUOT):
             meaning = "a disk is full"
         else:
@@ -82,11 +96,15 @@ class JobHistory:
 
     def _terminate(self, exit_code: int | None, killer: int | None) -> None:
         self.exit_code = exit_code
-        self.out_of_memory = killer == signal.SIGKILL  # how the kernel ends a process that has too much
+        self.overrun = "memory" if killer == signal.SIGKILL else None  # how the kernel ends a process that has too much
         if killer:
             self.trouble = f"it was killed by signal {killer} ({signal.strsignal(killer)})"
         elif exit_code:
             self.trouble = f"it exited with code {exit_code}"
+
+
+def _overrun_in(reason: str | None) -> Overrun | None:
+    return next((own for own, words in _OVERRUN_WORDS.items() if re.search(words, reason or "", re.IGNORECASE)), None)
 
 
 def _explained(meaning: str, reason: str | None) -> str:
@@ -102,12 +120,18 @@ class Job:
     memory_mb: int
     submission: int
     session: int
+    disk_mb: int = 0
+    runtime: int = 0  # seconds, where a site wants to be told
     fault: str | None = None  # the coordinator's verdict, once it has given up on this job
     history: JobHistory = field(default_factory=JobHistory)
 
     @property
     def name(self) -> str:
         return f"{self.task}-{self.attempt}"
+
+    @property
+    def overrun(self) -> Overrun | None:
+        return "memory" if "MemoryError" in (self.fault or "") else self.history.overrun
 
     @property
     def trouble(self) -> str | None:

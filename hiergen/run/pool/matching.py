@@ -1,7 +1,7 @@
 """Why jobs are not starting. HTCondor lets a job that no slot can run wait for ever, in silence."""
 
 import re
-from typing import Any
+from typing import Any, NamedTuple
 
 from hiergen.run.pool import schedd
 from hiergen.run.pool.stage import Stage
@@ -10,23 +10,31 @@ _ADVICE = {
     "RequestMemory": "it asks for {RequestMemory} MB of memory; lower memory_mb",
     "RequestDisk": "it asks for {RequestDisk} KB of disk; lower disk_mb",
     "RequestCpus": "it asks for {RequestCpus} cores; lower cpus",
+    "RequestGPUs": "it asks for {RequestGPUs} GPUs; lower gpus",
     "FileSystemDomain": "no node shares this machine's disk; set transfer = true",
     "HasContainer": "no node runs containers; remove container_image and set python",
     "HasSIF": "no node runs Apptainer images; change container_image",
 }
 
 
-def why_unmatched(stage: Stage, tag: str) -> str | None:
+class Mismatch(NamedTuple):
+    reason: str
+    is_certain: bool  # an empty pool may fill, and one that flocks has machines that cannot be seen
+
+
+def why_unmatched(stage: Stage, tag: str) -> Mismatch | None:
     """None unless all that is left of the stage is waiting, and could not run even on an empty pool."""
     if {job.state for job in stage.jobs.values() if job.is_live} != {"waiting"}:
         return None
     idle = f"{schedd.of_run(tag)} && HiergenStage isnt undefined && JobStatus == 1"
     try:
-        jobs = schedd.query(idle, [], patience=0, limit=1)
-        reason = _mismatch(jobs[0], [_emptied(slot) for slot in schedd.slots()]) if jobs else None
+        jobs, slots = schedd.query(idle, [], patience=0), schedd.slots()
     except schedd.ScheddError:
         return None
-    return reason and f"no slot can run job {jobs[0]['ClusterId']}.{jobs[0]['ProcId']}: {reason}"
+    if not (reason := jobs and _mismatch(jobs[0], list(map(_emptied, slots)))):
+        return None
+    place, job = " of the local pool" * schedd.flocks(), f"{jobs[0]['ClusterId']}.{jobs[0]['ProcId']}"
+    return Mismatch(f"no slot{place} can run job {job}: {reason}", bool(slots) and not schedd.flocks())
 
 
 def _mismatch(job: Any, slots: list[Any]) -> str | None:

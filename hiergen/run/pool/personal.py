@@ -38,7 +38,7 @@ class PersonalPool:
         self._issue_token(release)
         with (self.home / "log" / "master.out").open("wb") as output:
             master = subprocess.Popen(
-                _unprivileged(release / "sbin" / "condor_master", "-f", "-pidfile", self._pid_file),
+                unprivileged(release / "sbin" / "condor_master", "-f", "-pidfile", self._pid_file),
                 env=self._environment(),
                 cwd=self.home,
                 stdin=subprocess.DEVNULL,
@@ -109,7 +109,7 @@ class PersonalPool:
         return bool(has_slot) and self._tool(release, "condor_q", "-totals").returncode == 0
 
     def _tool(self, release: Path, name: str, *arguments: str) -> subprocess.CompletedProcess[str]:
-        command = _unprivileged(release / "bin" / name, *arguments)
+        command = unprivileged(release / "bin" / name, *arguments)
         return subprocess.run(command, env=self._environment(), capture_output=True, text=True, check=False)
 
     def _environment(self) -> dict[str, str]:
@@ -143,7 +143,7 @@ def _owner() -> str:
     return _ROOTS_ALIAS if _is_root() else Path("/proc/self").owner()
 
 
-def _unprivileged(*command: str | Path) -> list[str | Path]:
+def unprivileged(*command: str | Path) -> list[str | Path]:
     alias = ["unshare", "--user", f"--map-user={_ROOTS_ALIAS}", f"--map-group={_ROOTS_ALIAS}"]
     return [*(alias if _is_root() else []), *command]
 

@@ -4,6 +4,7 @@ Only numbers, generated names and the site's own settings reach a submit file. W
 travels in data files.
 """
 
+import os
 import shlex
 from dataclasses import dataclass
 from pathlib import Path
@@ -19,6 +20,9 @@ from hiergen.run.pool.stage import Stage
 from hiergen.storage.files import write_text
 from hiergen.worker.version import version
 
+# What an environment module sets, without which its Python does not start, or finds no packages.
+_PYTHONS_VARIABLES = ("LD_LIBRARY_PATH", "PYTHONHOME", "PYTHONPATH", "PYTHONUSERBASE")
+
 
 @dataclass(frozen=True)
 class Needs:
@@ -27,16 +31,15 @@ class Needs:
     inputs: list[str]  # files in the run's `state` folder
     memory_mb: int
     disk_mb: int
+    gpus: int = 0
 
 
 def write_submission(stage: Stage, jobs: list[Job], needs: Needs, site: Site, tag: str, for_dag: bool) -> Path:
     """The job script, and one submit file for these jobs."""
     submission = jobs[0].submission
-    # The schedd expands the folder's name again when it creates jobs late, and would misread a dollar sign.
-    throttled = not for_dag and "$" not in str(stage.path)
     values = {"stage": stage.name, "submission": submission, "jobs": jobs, "needs": needs, "tag": tag}
     render("job.sh", stage.path / "job.sh", site, cache=str(user_folder("XDG_CACHE_HOME", ".cache").parent), **values)
-    return render("job.sub", stage.submit_file(submission), site, for_dag=for_dag, throttled=throttled, **values)
+    return render("job.sub", stage.submit_file(submission), site, for_dag=for_dag, **values)
 
 
 def render(template: str, path: Path, site: Site, **values: Any) -> Path:
@@ -48,6 +51,7 @@ def render(template: str, path: Path, site: Site, **values: Any) -> Path:
         keep_trailing_newline=True,
     )
     environment.filters |= {"shell": shlex.quote, "literal": lambda text: text.replace("$", "$(DOLLAR)")}
+    values["environment"] = {name: os.environ[name] for name in _PYTHONS_VARIABLES if name in os.environ}
     try:
         write_text(path, environment.get_template(f"{template}.j2").render(site=site, version=version(), **values))
     except jinja2.TemplateError as error:

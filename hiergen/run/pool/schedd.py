@@ -1,16 +1,20 @@
-"""Everything that is said to HTCondor, through its Python bindings."""
+"""Everything that is said to HTCondor.
+
+It goes through the site's own programs, which are of the schedd's release. The Python bindings of another release may
+fail to authenticate, or mangle a submission, so they only read: the configuration, event logs and ClassAds.
+"""
 
 import os
+import re
+import shutil
+import subprocess
 import time
-from collections.abc import Callable, Iterator
-from contextlib import chdir
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from hiergen.errors import HiergenError
-from hiergen.run.pool.personal import PersonalPool
-
-T = TypeVar("T")
+from hiergen.run.pool.personal import PersonalPool, unprivileged
 
 RESTART_SECONDS = 600  # how long a schedd may be away before the run stops
 
@@ -43,44 +47,33 @@ def check_reachable() -> None:
     query("false", ["ClusterId"], patience=20)
 
 
-def describe(submit_file: Path) -> Any:
-    try:
-        return bindings().Submit(submit_file.read_text())
-    except (bindings().HTCondorException, ValueError) as error:
-        raise HiergenError(f"{submit_file}: {' '.join(str(error).split())}") from None
+def submit(file: Path, *options: str) -> int:
+    """A submit file or a DAG. Submitting from inside its folder keeps that name out of the submit language."""
+    program = "condor_submit_dag" if file.suffix == ".dag" else "condor_submit"
+    said = call(program, *options, file.name, patience=0, folder=file.parent)
+    if not (cluster := re.search(r"submitted to cluster (\d+)", said)):  # such as where to log in for a credential
+        raise HiergenError(f"{program} submitted nothing, and said: {' '.join(said.split())}")
+    return int(cluster[1])
 
 
-def describe_dag(name: str) -> Any:
-    try:
-        return bindings().Submit.from_dag(name)
-    except bindings().HTCondorException as error:
-        raise HiergenError(f"DAGMan cannot be started: {error}") from None
-
-
-def submit(description: Any, folder: Path, credentials: bool) -> int:
-    """Submitting from inside the folder keeps its name, whatever it is, out of the submit language."""
-
-    def send(schedd: Any) -> int:
-        if credentials and (address := description.issue_credentials()):
-            raise HiergenError(f"the site wants you to log in first, at {address}")
-        return schedd.submit(description).cluster()
-
-    with chdir(folder):
-        return _ask(send, patience=0)
-
-
-def query(constraint: str, attributes: list[str], patience: float = RESTART_SECONDS, limit: int = -1) -> list[Any]:
-    """Jobs, and also clusters whose jobs the schedd has yet to create."""
-    options = bindings().QueryOpt.IncludeClusterAd if attributes else bindings().QueryOpt.Default
-    return _ask(lambda schedd: schedd.query(constraint, attributes, limit=limit, opts=options), patience)
+def query(constraint: str, attributes: list[str], patience: float = RESTART_SECONDS) -> list[Any]:
+    """These attributes of the jobs or, if none are named, the whole of the first job."""
+    wanted = ["-attributes", ",".join(attributes)] if attributes else ["-limit", "1"]
+    return _ads(call("condor_q", "-constraint", constraint, "-long", *wanted, patience=patience))
 
 
 def remove(constraint: str, patience: float = RESTART_SECONDS) -> int:
-    """Remove these jobs by whole clusters, so that no more are created. Returns how many there were."""
-    ads = query(constraint, ["ClusterId", "ProcId"], patience)
-    if clusters := sorted({str(ad["ClusterId"]) for ad in ads}):
-        _ask(lambda schedd: schedd.act(bindings().JobAction.Remove, clusters, "by hiergen"), patience)
-    return sum("ProcId" in ad for ad in ads)
+    """Returns how many of these jobs were in the queue."""
+    jobs = query(constraint, ["JobStatus"], patience)
+    if any(job["JobStatus"] != bindings().JobStatus.REMOVED for job in jobs):
+        try:
+            call("condor_rm", "-reason", "by hiergen", "-constraint", constraint, patience=0)
+        except ScheddError:  # it also fails if they have just left
+            if patience:
+                time.sleep(1)
+                return remove(constraint, max(patience - 1, 0))
+            raise
+    return len(jobs)
 
 
 def of_run(tag: str) -> str:
@@ -89,8 +82,12 @@ def of_run(tag: str) -> str:
 
 def slots() -> list[Any]:
     """The pool's machines, without the pieces that running jobs have carved from them."""
-    condor = bindings()
-    return _ask(lambda _: condor.Collector().query(condor.AdType.Startd, 'SlotType =!= "Dynamic"'), 0)
+    return _ads(call("condor_status", "-constraint", 'SlotType =!= "Dynamic"', "-long", patience=0))
+
+
+def flocks() -> bool:
+    """Whether jobs may also go to other pools, whose machines cannot be seen from here."""
+    return bool(bindings().param.get("FLOCK_TO"))
 
 
 def new_events(log: Any) -> Iterator[Any]:
@@ -101,14 +98,25 @@ def new_events(log: Any) -> Iterator[Any]:
         return
 
 
-def _ask(request: Callable[[Any], T], patience: float) -> T:
-    """Each try makes a new handle, because one from before a restart of the schedd is useless after it."""
-    deadline, pause = time.monotonic() + patience, 0.5
+def call(program: str, *arguments: str, patience: float = RESTART_SECONDS, folder: Path | None = None) -> str:
+    """What one of HTCondor's programs prints. It is tried again while the schedd may be restarting."""
+    path = os.pathsep.join([*os.get_exec_path(), bindings().param["BIN"]])  # DAGMan finds its tools there too
+    if not shutil.which(program, path=path):
+        raise HiergenError(f"{program} was not found; log in to an access point, or add HTCondor's programs to PATH")
+    is_personal = os.environ.get("CONDOR_CONFIG") == str(PersonalPool().config)
+    command = unprivileged(program, *arguments) if is_personal else [program, *arguments]
+    environment, deadline, pause = os.environ | {"PATH": path}, time.monotonic() + patience, 0.5
     while True:
-        try:
-            return request(bindings().Schedd())
-        except (bindings().HTCondorException, RuntimeError) as error:
-            if time.monotonic() + pause > deadline:
-                raise ScheddError(f"HTCondor: {' '.join(str(error).split())}") from error
+        done = subprocess.run(command, cwd=folder, env=environment, capture_output=True, errors="replace", check=False)
+        if not done.returncode:
+            return done.stdout
+        if time.monotonic() + pause > deadline:
+            raise ScheddError(f"HTCondor: {' '.join((done.stderr or done.stdout).split())}")
         time.sleep(pause)
         pause = min(1.5 * pause, 30)
+
+
+def _ads(text: str) -> list[Any]:
+    from classad2 import ParserType, parseAds
+
+    return list(parseAds(text, ParserType.Old)) if text.strip() else []

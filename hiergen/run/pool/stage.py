@@ -51,18 +51,17 @@ class Stage:
         path = self.file(job, kind)
         return path.read_text(errors="replace").strip() if path.exists() else ""
 
-    def catch_up(self) -> set[str]:
-        """Apply the events written since the last call, and return their kinds."""
+    def catch_up(self) -> bool:
+        """Apply the events written since the last call, and say whether there were any."""
         if self._reader is None and self.log.exists():
             self._reader = schedd.bindings().JobEventLog(str(self.log))
-        kinds = set()
-        for event in schedd.new_events(self._reader) if self._reader else ():
-            kinds.add(event.type.name)
+        events = list(schedd.new_events(self._reader)) if self._reader else []
+        for event in events:
             if event.type.name == "SUBMIT":
                 self._identify(event)
             if job := self._by_id.get((event.cluster, event.proc)):
                 job.history.apply(event)
-        return kinds
+        return bool(events)
 
     def _identify(self, event: Any) -> None:
         """The submit file, or DAGMan, ends the event's note with the job's name."""

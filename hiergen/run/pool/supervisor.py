@@ -10,6 +10,7 @@ from hiergen.errors import HiergenError, InputError
 from hiergen.run.execution import Site
 from hiergen.run.folder import digest_of
 from hiergen.run.pool.jobs import Job
+from hiergen.run.pool.rendering import Needs
 from hiergen.run.pool.stage import Stage
 from hiergen.run.progress import Progress
 from hiergen.storage import archive
@@ -24,10 +25,10 @@ class GaveUp(HiergenError):
 
 
 class Supervisor:
-    def __init__(self, stage: Stage, site: Site, memory_mb: int, session: int, progress: Progress) -> None:
+    def __init__(self, stage: Stage, site: Site, needs: Needs, session: int, progress: Progress) -> None:
         self.stage = stage
         self._site = site
-        self._memory_mb = memory_mb
+        self.needs = needs
         self._session = session
         self._progress = progress
         self._results: dict[int, Path] = {}
@@ -64,18 +65,16 @@ class Supervisor:
         if lost:
             self.stage.save()
 
-    def next_jobs(self) -> list[Job]:
+    def next_jobs(self, most: int | None = None) -> list[Job]:
         """A job for each task that has no result and no prospect of one. They are in the ledger before they
         are in the queue, so that no job can exist unknown."""
         attempts = defaultdict(list)
         for job in self.stage.jobs.values():
             attempts[job.task].append(job)
         submission = 1 + max((job.submission for job in self.stage.jobs.values()), default=0)
-        jobs = [
-            self._attempt(task, attempts[task], submission)
-            for task in range(len(self.stage.sizes))
-            if task not in self._results and all(job.fault for job in attempts[task])
-        ]
+        tasks = (task for task in range(len(self.stage.sizes)) if task not in self._results)
+        unattended = [task for task in tasks if all(job.fault for job in attempts[task])]
+        jobs = [self._attempt(task, attempts[task], submission) for task in unattended[:most]]
         if jobs:
             self.stage.jobs |= {job.name: job for job in jobs}
             self.stage.save()
@@ -110,15 +109,15 @@ class Supervisor:
         recent = [job for job in earlier if job.session == self._session]
         if recent and (len(recent) > self._site.retries or recent[-1].history.exit_code == HOPELESS):
             raise GaveUp(self._account(recent))
-        needs = [job.memory_mb * (2 if _ran_out_of_memory(job) else 1) for job in earlier[-1:]]
-        return Job(task, len(earlier) + 1, max([self._memory_mb, *needs]), submission, self._session)
+        memory, disk, runtime = self.needs.memory_mb, self.needs.disk_mb, self._site.runtime or 0
+        for last in earlier[-1:]:  # it gets twice as much of what it ran out of
+            memory = max(memory, last.memory_mb << (last.overrun == "memory"))
+            disk = max(disk, last.disk_mb << (last.overrun == "disk"))
+            runtime = max(runtime, last.runtime << (last.overrun == "time"))
+        return Job(task, len(earlier) + 1, memory, submission, self._session, disk, runtime)
 
     def _account(self, jobs: list[Job]) -> str:
         last = jobs[-1]
         tries = "1 attempt" if len(jobs) == 1 else f"{len(jobs)} attempts"
         log = self.stage.file(last, "err") if self.stage.text(last, "err") else self.stage.log
         return f"{self.stage.name}, task {last.task} failed after {tries}: {last.fault}. See {log}"
-
-
-def _ran_out_of_memory(job: Job) -> bool:
-    return job.history.out_of_memory or "MemoryError" in (job.fault or "")

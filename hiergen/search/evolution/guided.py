@@ -20,8 +20,6 @@ from hiergen.storage.schema import stored
 from hiergen.tree.edits import Edit, apply
 from hiergen.tree.hierarchy import Hierarchy
 
-GENERATIONS = 10
-
 STANDARD_ERRORS = 1.5  # by which an edit must beat the tree that it changes
 _PATIENCE = 2  # generations without such an edit, after which a lineage ends
 _DRAWS = 20  # for each new tree wanted

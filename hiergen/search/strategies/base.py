@@ -11,6 +11,7 @@ from hiergen.models.blend import Blend
 from hiergen.models.choice import Front
 from hiergen.models.learners import Learner
 from hiergen.models.multilabel.classifier import MultilabelClassifier
+from hiergen.models.multilabel.doubts import Doubts
 from hiergen.models.out_of_fold import OutOfFold
 from hiergen.models.tuning import Tuned
 from hiergen.models.voting import VotingTree
@@ -35,6 +36,7 @@ class FinalModels:
     on_valid: dict[str, Array]  # each contestant's predictions
     notes: dict[str, Any] = field(default_factory=dict)  # for the summary
     out_of_fold: OutOfFold | None = None  # the model's answers for the training rows
+    doubts: Doubts | None = None  # or, where rows have several labels, what those say of the labels
 
 
 class Strategy(ABC):

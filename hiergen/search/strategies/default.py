@@ -26,7 +26,6 @@ from hiergen.search.strategies.base import Classifier, FinalModels, SingleLabelS
 from hiergen.search.study import Study
 from hiergen.tree.hierarchy import Hierarchy
 
-_SAMPLE = 4_000  # rows on which trees are cross-validated
 _FEW_ROWS = 5_000
 
 
@@ -35,11 +34,13 @@ class DefaultStrategy(SingleLabelStrategy):
 
     def search_rows(self, study: Study, seen: Array, rng: np.random.Generator) -> Array:
         real, names = seen[seen < study.train.real], seen[seen >= study.train.real]
-        return np.append(real[sample_rows(study.train.labels[real], _SAMPLE, rng)], names)
+        return np.append(real[sample_rows(study.train.labels[real], study.settings.budget.search_rows, rng)], names)
 
     def seed_names(self, study: Study) -> tuple[str, ...]:
         flat = ("flat",) if study.widest == len(study.classes) else ()
         own = ("regrouped" if study.given else "meaning",) if study.method == "revise" else ()
+        if not study.settings.budget.tries_alternatives and study.method == "revise":
+            return ("given",) if study.given else own
         return (*TAXONOMIES, *flat, *own, *CLUSTERINGS)
 
     def evaluator(self, problem: Problem, threads: int) -> Evaluator:
@@ -132,8 +133,8 @@ class Final:
     @property
     def _clusterings(self) -> list[Hierarchy]:
         """More clusterings make a better blend while rows are few."""
-        is_welcome = len(self._study.train) <= _FEW_ROWS and self._may_blend
-        return [seed.tree for seed in self._problem.seeds if seed.origin in CLUSTERINGS and is_welcome]
+        is_welcome = len(self._study.train) <= _FEW_ROWS or self._study.settings.budget.keeps_alternatives
+        return [own.tree for own in self._problem.seeds if own.origin in CLUSTERINGS and is_welcome and self._may_blend]
 
     @property
     def _may_blend(self) -> bool:

@@ -24,12 +24,10 @@ from hiergen.search.evolution.seeds import TAXONOMIES
 from hiergen.search.fitness.evaluator import Evaluator
 from hiergen.search.fitness.multilabel import MultilabelEvaluator
 from hiergen.search.problem import Problem
-from hiergen.search.strategies.base import FinalModels, Strategy, baselines, leaders
+from hiergen.search.strategies.base import Classifier, FinalModels, Strategy, baselines, leaders
 from hiergen.search.study import Study
 from hiergen.solvers.svm_options import SvmOptions
 from hiergen.tree.hierarchy import Hierarchy
-
-_SAMPLE = 4_000  # rows on which trees are cross-validated
 
 
 class MultilabelStrategy(Strategy):
@@ -42,7 +40,7 @@ class MultilabelStrategy(Strategy):
 
     def search_rows(self, study: Study, seen: Array, rng: np.random.Generator) -> Array:
         real, names = seen[seen < study.train.real], seen[seen >= study.train.real]
-        return np.append(np.sort(rng.permutation(real)[:_SAMPLE]), names)
+        return np.append(np.sort(rng.permutation(real)[: study.settings.budget.search_rows]), names)
 
     def seed_names(self, study: Study) -> tuple[str, ...]:
         return (*TAXONOMIES, "flat", "centroids", *["meaning"] * (study.method == "revise" and not study.given))
@@ -68,11 +66,15 @@ class MultilabelStrategy(Strategy):
         if study.valid:
             valid = study.valid[problem.learners]
             rows = rows.joined(replace(valid, labels=valid.labels[:, : rows.labels.shape[1]]))
-        contestants = {"model": best} | ({"evolved": winner} | rivals if study.test else {})
-        trained = {tree: _train(problem, rows, tree, threads) for tree in dict.fromkeys(contestants.values())}
-        return FinalModels(
-            eligible[winner], {best: 1.0}, {name: trained[own] for name, own in contestants.items()}, on_valid
+        model, doubts = training.train_and_doubt(
+            study.train.forest, rows, problem.learners, options_of(study), threads, best
         )
+        contestants = {"model": best} | ({"evolved": winner} | rivals if study.test else {})
+        trained = {best: model} | {
+            tree: _train(problem, rows, tree, threads) for tree in {*contestants.values()} - {best}
+        }
+        classifiers: dict[str, Classifier] = {name: trained[own] for name, own in contestants.items()}
+        return FinalModels(eligible[winner], {best: 1.0}, classifiers, on_valid, doubts=doubts.before(study.train.real))
 
     def describe(self, learner: Learner) -> str:
         return training.describe(learner, Options())
