@@ -1,8 +1,9 @@
 """Whether the evolved tree and the audit are ones that a taxonomy's owner could act on."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cache
+from typing import Any
 
 import numpy as np
 from sklearn.cluster import AgglomerativeClustering
@@ -11,10 +12,13 @@ from sklearn.metrics import adjusted_rand_score
 from benchmarks.common import THREADS, load, search, table
 from benchmarks.runs import default_run
 from hiergen.arrays import Array
+from hiergen.models.examples import Examples
+from hiergen.models.model import Model
 from hiergen.models.out_of_fold import with_record
 from hiergen.models.training import TreeTrainer
 from hiergen.options.settings import Settings
 from hiergen.run.inputs import make_inputs
+from hiergen.run.results import read_findings
 from hiergen.search import boundaries, steps
 from hiergen.search.evolution.clustering import class_means
 from hiergen.search.problem import Problem
@@ -27,21 +31,38 @@ PLANTED = 10
 
 def main() -> None:
     kept()
+    unconstrained()
     misfiled()
     withheld()
     planted()
+    untouched()
 
 
-def kept(sets: Sequence[str] = ("wikivitals", "imclef07a", "clinc150", "naics", "diatoms", "lshtc-pages")) -> None:
-    def cell(name: str, seed: int) -> str:
-        summary = default_run(name, seed).summary
-        accuracy = summary["test"]["accuracy"]
-        return f"{summary['changes']}: " + ", ".join(
-            f"{100 * accuracy[who]:.1f}" for who in ("given", "evolved", "flat")
-        )
+def kept(
+    sets: Sequence[str] = ("wikivitals", "imclef07a", "diatoms", "lshtc-pages", "clinc150", "naics", "products"),
+) -> None:
+    """A model that has no evolved tree in its blend is the same with no generations."""
 
-    header = [f"Seed {seed}, changes: given, evolved, flat" for seed in SEEDS]
-    table(["Set", *header], ([name, *(cell(name, seed) for seed in SEEDS)] for name in sets))
+    def row(name: str) -> list[str]:
+        runs = [default_run(name, seed).summary for seed in SEEDS]
+        unevolved = [
+            default_run(name, seed, generations=0).summary if "evolved" in str(own["model"]) else own
+            for seed, own in zip(SEEDS, runs, strict=True)
+        ]
+        given, evolved, flat, model = (_accuracies(runs, who) for who in ("given", "evolved", "flat", "model"))
+        means = (f"{own.mean():.1f}" for own in (given, flat, model, _accuracies(unevolved, "model")))
+        return [name, ", ".join(str(own["changes"]) for own in runs), _signed(evolved - given), *means]
+
+    table(["Set", "Changes", "Gain over the given tree", "Given", "Flat", "Model", "No generations"], map(row, sets))
+
+
+def unconstrained(sets: Sequence[str] = ("wikivitals", "imclef07a")) -> None:
+    def gains(name: str, **settings: object) -> str:
+        runs = [default_run(name, seed, **settings).summary for seed in SEEDS]
+        return _signed(_accuracies(runs, "evolved") - _accuracies(runs, "given"))
+
+    rows = ([name, gains(name), gains(name, search="guided", single_tree=True)] for name in sets)
+    table(["Set", "Gain of the returned tree", "Of the unconstrained one"], rows)
 
 
 def misfiled(sets: Sequence[str] = ("clinc150", "wikivitals", "naics")) -> None:
@@ -99,6 +120,29 @@ def planted(sets: Sequence[str] = ("clinc150",)) -> None:
 
     header = [f"Seed {seed}: planted among the merges, and the splits" for seed in SEEDS]
     table(["Set", *header], ([name, *(cell(name, seed) for seed in SEEDS)] for name in sets))
+
+
+def untouched(name: str = "clinc150") -> None:
+    """Each finding of the audit, and what the test rows say of it."""
+
+    def findings(seed: int) -> Iterator[list[object]]:
+        found, model = read_findings(folder := default_run(name, seed).folder), Model.load(folder)
+        classes, test = model.classifier.classes, load(name)[2]
+        labels = np.array(list(map(classes.index, test.single_labels())))
+        x = model.views["encoder"].transform(test)
+        yield [seed, f"{len(found.moves)} misfiled classes, {len(found.merges)} merges", ""]
+        borne_out = {own.leaf for own in boundaries.divisions(Examples(x, labels))}
+        yield from ([seed, f"split {classes[own.leaf]}", own.leaf in borne_out] for own in found.divisions)
+
+    table(["Seed", "Finding", "Found in the test rows too"], (row for seed in SEEDS for row in findings(seed)))
+
+
+def _accuracies(summaries: list[dict[str, Any]], who: str) -> Array:
+    return 100 * np.array([own["test"]["accuracy"][who] for own in summaries])
+
+
+def _signed(gains: Array) -> str:
+    return ", ".join(f"{gain:+.1f}" for gain in gains)
 
 
 @cache

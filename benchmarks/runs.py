@@ -5,6 +5,7 @@ import os
 import tempfile
 import time
 from functools import cache
+from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -27,13 +28,14 @@ def scratch() -> Path:
     return Path(os.environ.get("HIERGEN_RUNS") or tempfile.mkdtemp())
 
 
-def default_run(name: str, seed: int = 0) -> Run:
-    folder, clock = scratch() / f"{name}-{seed}", scratch() / f"{name}-{seed}.seconds"
+def default_run(name: str, seed: int = 0, **settings: Any) -> Run:
+    title = "-".join(map(str, [name, seed, *chain(*settings.items())]))
+    folder, clock = scratch() / title, scratch() / f"{title}.seconds"
     if not clock.exists():
         start = time.perf_counter()
         rows = load(name, seed)
         make = make_multilabel_inputs if rows[0].options.multilabel else make_inputs
-        launch.start(folder, make(Settings(seed=seed), *rows), Execution(jobs=THREADS))
+        launch.start(folder, make(Settings(seed=seed, **settings), *rows), Execution(jobs=THREADS))
         seconds = time.perf_counter() - start
         clock.write_text(str(seconds))
     return Run(folder, json.loads((folder / "summary.json").read_text()), float(clock.read_text()))

@@ -1,7 +1,7 @@
 """The commands that train a model with no search, and that use one."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -12,7 +12,7 @@ from typer import Argument, Option
 from hiergen.cli.inspection import read_and_describe, utf8_output
 from hiergen.cli.multilabel import read_costs
 from hiergen.cli.options import LEARNING_SETTINGS, TAXONOMY_OPTIONS, reading_options, with_options
-from hiergen.cli.runs import Run
+from hiergen.cli.runs import Run, SiteOption
 from hiergen.errors import InputError
 
 ModelPath = Annotated[Path, Argument(metavar="MODEL", help="A model file, or a finished run.")]
@@ -144,6 +144,8 @@ def predict(
     out: Annotated[Path | None, Option(metavar="FILE", help="Write .csv, .xlsx, .parquet or .jsonl instead.")] = None,
     encoder: Encoder = None,
     jobs: Threads = None,
+    backend: Annotated[Literal["local", "condor"], Option(help="condor shares the rows out among jobs.")] = "local",
+    site: SiteOption = None,
     *,
     reading: dict[str, Any],
 ) -> None:
@@ -157,7 +159,14 @@ def predict(
     loaded = Model.load(model).with_encoder(encoder)
     kept = ["file"] * data.is_dir() + (keep or [])
     predictor = Predictor(loaded, thread_count(jobs), top, explain, min_confidence, kept, precision)
-    chunks = map(predictor, read_chunks(data, loaded.reading.for_another_file(**reading)))
+    rows = read_chunks(data, loaded.reading.for_another_file(**reading))
+    if backend == "local":
+        chunks: Iterator[dict[str, list[Any]]] = map(predictor, rows)
+    else:
+        from hiergen.run.execution import Execution, read_site
+        from hiergen.run.pool import predicting
+
+        chunks = predicting.predict(predictor, rows, Execution(backend=backend, site=read_site(site)), Path.cwd())
     if out:
         _check_writable(out, "a file of predictions", lambda path: _is_predictions(path, data, kept))
         tables.save(out, chunks, for_spreadsheet)

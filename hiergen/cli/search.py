@@ -20,7 +20,7 @@ def _flag(panel: str, text: str, name: str) -> Any:
 
 
 Train = Annotated[Path, typer.Argument(metavar="TRAIN", help="The labelled training rows.", show_default=False)]
-Jobs = Annotated[int | None, _option("Running", "Threads, or on a pool the most jobs a generation.", "N")]
+Jobs = Annotated[int | None, _option("Running", "Threads, or on a pool the most jobs a stage.", "N")]
 
 
 def register(app: typer.Typer) -> None:
@@ -36,6 +36,7 @@ def register(app: typer.Typer) -> None:
 
 def demo(
     out: Annotated[Path, typer.Option(metavar="RUN", help="The folder for the run.")] = Path("hiergen-demo"),
+    backend: Annotated[Literal["local", "condor"], typer.Option(help="Where the work is done.")] = "local",
 ) -> None:
     """Evolve a hierarchy of handwritten digits, from data that comes with scikit-learn."""
     from numpy import arange
@@ -52,7 +53,7 @@ def demo(
     start(
         out,
         make_inputs(Settings(), rows.take(arange(1000)), test=rows.take(arange(1000, len(rows)))),
-        Execution(),
+        Execution(backend=backend),
     )
     show(out)
 
@@ -89,7 +90,8 @@ def evolve(
 
     execution = Execution(backend=backend, jobs=jobs, batch=batch, dry_run=dry_run, site=read_site(site or config))
     chosen, datasets = Settings(**settings), read_and_describe(reading, train, valid, test, taxonomy, how)
-    inputs = (make_multilabel_inputs if datasets[0].options.multilabel else make_inputs)(chosen, *datasets, jobs=jobs)
+    make = make_multilabel_inputs if datasets[0].options.multilabel else make_inputs
+    inputs = make(chosen, *datasets, jobs=jobs, encodes=False)
     inputs = with_texts(inputs, datasets[0]) if examples else inputs
     sources = [path for path in (train, valid, test, taxonomy, config) if path]
     if launch.start(out, inputs, execution, sources, overwrite):

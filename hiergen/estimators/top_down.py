@@ -101,13 +101,21 @@ class _TopDown(ClassifierMixin, BaseEstimator):
         tags.input_tags.sparse = True
         return tags
 
-    def _inputs(self, X: Any, y: Any, sample_weight: Any, groups: Any, valid: tuple[Any, Any] | None = None) -> Inputs:
+    def _inputs(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any,
+        groups: Any,
+        valid: tuple[Any, Any] | None = None,
+        encodes: bool = True,
+    ) -> Inputs:
         settings, classes = self._settings(X), Classes.of(y)
         train = self._weighted(classes.label(training_rows(self, X, groups), self.taxonomy), sample_weight)
         train = replace(train, options=learnt_options(train))
         held = valid and Classes.of(valid[1]).label_like(later_rows(self, valid[0], train.options, train.roles), train)
         is_text = classes.values.ndim == 1 and isinstance(classes.values[0], str)
-        inputs = make_inputs(settings, train, held, jobs=self.n_jobs, new_classes=is_text)
+        inputs = make_inputs(settings, train, held, jobs=self.n_jobs, new_classes=is_text, encodes=encodes)
         self.classes_ = (
             np.union1d(classes.values, inputs.study.classes).astype(classes.values.dtype.kind)
             if is_text
@@ -219,8 +227,12 @@ class HierarchySearch(_TopDown):
     ) -> Self:
         """`X_val` and `y_val` are the rows to choose on; by default a fifth of `X` is held out, in whole `groups`."""
         with in_python():
-            inputs = self._inputs(X, y, sample_weight, groups, None if X_val is None else (X_val, y_val))
-            if self.backend == "local" and self.out is None:
+            is_in_memory, valid = (
+                self.backend == "local" and self.out is None,
+                None if X_val is None else (X_val, y_val),
+            )
+            inputs = self._inputs(X, y, sample_weight, groups, valid, encodes=is_in_memory)
+            if is_in_memory:
                 outcome, self.history_ = coordinator.evolve(inputs.study, self.n_jobs, self.verbose)
                 self.model_ = inputs.model(outcome.view, outcome.classifier, outcome.tree)
                 self.summary_, findings = outcome.summary, outcome.findings

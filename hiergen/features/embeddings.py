@@ -1,7 +1,7 @@
 """The meaning of a row's text, from a pretrained sentence encoder."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -9,7 +9,7 @@ from typing import Self
 
 import numpy as np
 
-from hiergen.arrays import Matrix
+from hiergen.arrays import Array, Matrix
 from hiergen.data.dataset import Dataset
 from hiergen.encoders import hub
 from hiergen.encoders.cache import cached
@@ -53,13 +53,24 @@ class Embedding:
     def names(self) -> list[str]:
         return [""] * self.width
 
-    def __call__(self, dataset: Dataset) -> Matrix:
-        def encode(texts: list[str]) -> Matrix:
-            if _digest(folder := hub.locate(self.encoder, self.revision)) != self.digest:
-                raise InputError(f"{self.encoder}: is not the encoder that this model was trained with; see --encoder")
-            return _opened(folder)(texts, thread_count(dataset.jobs))
+    @property
+    def folder(self) -> Path:
+        if _digest(folder := hub.locate(self.encoder, self.revision)) != self.digest:
+            raise InputError(f"{self.encoder}: is not the encoder that this model was trained with; see --encoder")
+        return folder
 
-        vectors = cached(self.digest, joined(dataset, self.columns), encode)
+    def __call__(self, dataset: Dataset) -> Matrix:
+        return self.of_texts(joined(dataset, self.columns), thread_count(dataset.jobs))
+
+    def of_texts(self, texts: list[str], threads: int, known: Mapping[str, Array] | None = None) -> Matrix:
+        """`known` is what the encoder gave elsewhere."""
+
+        def encode(some: list[str]) -> Matrix:
+            if known and all(text in known for text in some):
+                return np.array([known[text] for text in some])
+            return _opened(self.folder)(some, threads)
+
+        vectors = cached(self.digest, texts, encode)
         if vectors.shape[1] != self.width:
             raise InputError(f"the model is damaged: {self.encoder} does not give {self.width} numbers")
         return vectors.astype(np.float32)

@@ -148,13 +148,12 @@ class View:
         new, encoded = fit_view(dataset, self.recipe), (own for own in self.blocks if isinstance(own.source, Embedding))
         return replace(self, blocks=(*new.blocks, *encoded), roles=new.roles)
 
-    def with_encoder(self, folder: str) -> Self:
+    def with_encoder(self, folder: str, digest: str | None) -> Self:
+        """With the encoder of this digest, or any, found in this folder."""
+
         def moved(block: Block) -> Block:
-            return (
-                replace(block, source=replace(own, encoder=folder))
-                if isinstance(own := block.source, Embedding)
-                else block
-            )
+            is_meant = isinstance(own := block.source, Embedding) and digest in (None, own.digest)
+            return replace(block, source=replace(own, encoder=folder)) if is_meant else block  # type: ignore[type-var]
 
         return replace(self, blocks=tuple(map(moved, self.blocks)))
 

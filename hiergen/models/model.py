@@ -10,8 +10,10 @@ import numpy as np
 from hiergen.arrays import Array, Features
 from hiergen.data import Dataset, ReadOptions
 from hiergen.data.memory import as_dataset
+from hiergen.encoders import hub
 from hiergen.errors import InputError, in_python
 from hiergen.features import View
+from hiergen.features.embeddings import Embedding
 from hiergen.models.assurance import Assurance
 from hiergen.models.blend import Blend
 from hiergen.models.learners import boosting, libsvm, squared_hinge  # noqa: F401 (so that their tags are known)
@@ -91,11 +93,14 @@ class Model:
 
     def with_encoder(self, folder: str | None) -> Self:
         """The same model, finding its encoder elsewhere. It must still be the very same encoder."""
-        return (
-            replace(self, views={name: view.with_encoder(folder) for name, view in self.views.items()})
-            if folder
-            else self
-        )
+        if not folder:
+            return self
+        digest = hub.digest(hub.locate(folder)) if len(self.embeddings) > 1 else None
+        return replace(self, views={name: view.with_encoder(folder, digest) for name, view in self.views.items()})
+
+    @property
+    def embeddings(self) -> list[Embedding]:
+        return [own for view in self.views.values() for own in view.embeddings]
 
     @property
     def assurance(self) -> Assurance | None:

@@ -1,6 +1,7 @@
 """Training calibrated trees. A binary problem that several trees share is solved once."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
@@ -17,6 +18,7 @@ from hiergen.models.decoding import CalibratedTree
 from hiergen.models.examples import Examples
 from hiergen.models.learners import Learner, Recipe, Trained
 from hiergen.models.membership import Membership
+from hiergen.models.solved import BinaryProblems, Solved
 from hiergen.parallel import in_chunks, parallel_map
 from hiergen.solvers.softmax import log_softmax
 from hiergen.tree.hierarchy import Hierarchy
@@ -50,7 +52,7 @@ class TreeTrainer:
         self._trainers = {view: learner.bind(examples.under(view), threads) for view, learner in self._learners.items()}
         self.examples, self._labels, self._threads = examples, examples.labels, threads
         self._row_weights = calibration.row_weights(examples)
-        self._columns: dict[tuple[int, int], int] = {}  # by the classes of a node and of its child, as bit sets
+        self._columns: dict[tuple[int, int], int] = {}  # by binary problem
         self._rows: dict[int, Array] = {}  # that each column's machines learnt from
         self._fits: dict[str, dict[int, Trained]] = {view: {} for view in self._learners}
         self._trees: dict[Hierarchy, list[tuple[CalibratedTree, Array]]] = {}
@@ -67,6 +69,19 @@ class TreeTrainer:
         offsets = size_weight * np.log(np.bincount(self._labels))
         recipe = Recipe(self._learners, self.examples.name_weight, float(size_weight))
         return Blend(members, np.array(weights, np.float32), offsets.astype(np.float32), beam, recipe=recipe)
+
+    def solve(self, problems: BinaryProblems) -> Solved:
+        """For another trainer of the same rows to recall."""
+        for tree, nodes in zip(problems.trees, problems.nodes, strict=True):
+            membership, columns, places = Membership(tree, self._labels), self._columns_of(tree), defaultdict(list)
+            for node in nodes:
+                places[tree.parents[node]].append(tree.children[tree.parents[node]].index(node))
+            for parent, own in places.items():
+                self._fit(problems.view, membership, columns, parent, own)
+        return Solved.pack(problems, [self._fits[problems.view][column] for column in self._columns_in(problems)])
+
+    def recall(self, solved: Solved) -> None:
+        self._fits[solved.problems.view].update(zip(self._columns_in(solved.problems), solved.unpack(), strict=True))
 
     def leaving_out(self, blend: Blend) -> Blend:
         """One of this trainer's blends, taking the numbers of training rows, and answering as if each were new."""
@@ -114,11 +129,8 @@ class TreeTrainer:
         tree, (rows, targets) = membership.tree, membership.targets(node)
         own, row_weights = columns[tree.children[node]].tolist(), self._row_weights[rows]
         self._rows.update(dict.fromkeys(own, rows))
-        for view, fits in self._fits.items():
-            if missing := [place for place, column in enumerate(own) if column not in fits]:
-                with _naming_the_node(tree, node, len(rows)):
-                    trained = self._trainers[view].fit(rows, targets, missing, self._threads)
-                fits.update(zip((own[place] for place in missing), trained, strict=True))
+        for view in self._fits:
+            self._fit(view, membership, columns, node, range(len(own)))
 
         def calibrated(view: str) -> tuple[Array, Array]:
             scores = np.array([self._fits[view][column].scores for column in own])
@@ -132,10 +144,21 @@ class TreeTrainer:
         )
         return _Node(np.array(weights), shares, list(logits) if node == tree.root else [])
 
+    def _fit(self, view: str, membership: Membership, columns: Array, node: int, places: Iterable[int]) -> None:
+        """The machines of these of the node's children, unless they are known."""
+        fits, own = self._fits[view], columns[membership.tree.children[node]].tolist()
+        if missing := [place for place in places if own[place] not in fits]:
+            rows, targets = membership.targets(node)
+            with _naming_the_node(membership.tree, node, len(rows)):
+                trained = self._trainers[view].fit(rows, targets, missing, self._threads)
+            fits.update(zip((own[place] for place in missing), trained, strict=True))
+
+    def _columns_in(self, problems: BinaryProblems) -> list[int]:
+        pairs = zip(problems.trees, problems.nodes, strict=True)
+        return [column for tree, nodes in pairs for column in self._columns_of(tree)[nodes].tolist()]
+
     def _columns_of(self, tree: Hierarchy) -> Array:
-        groups = tree.totals(1 << leaf for leaf in range(len(tree.classes)))
-        problems = ((groups[parent], groups[node]) for node, parent in enumerate(tree.parents[:-1]))
-        return np.array([self._columns.setdefault(problem, len(self._columns)) for problem in problems])
+        return np.array([self._columns.setdefault(problem, len(self._columns)) for problem in binary_problems(tree)])
 
     def _member(self, view: str, calibrated: Sequence[tuple[CalibratedTree, Array]]) -> Member:
         """With just the machines that these trees use, numbered anew."""
@@ -145,6 +168,12 @@ class TreeTrainer:
         machines = self._trainers[view].pack([self._fits[view][column].machine for column in used])
         renumbered = [replace(own, columns=numbers[own.columns]) for own in trees]
         return Member(machines, renumbered, shares if len(self._learners) > 1 else (), view)
+
+
+def binary_problems(tree: Hierarchy) -> list[tuple[int, int]]:
+    """For each node but the root, the classes of its parent and its own, as bit sets."""
+    groups = tree.totals(1 << leaf for leaf in range(len(tree.classes)))
+    return [(groups[parent], groups[node]) for node, parent in enumerate(tree.parents[:-1])]
 
 
 def _used(trees: Sequence[CalibratedTree]) -> list[int]:

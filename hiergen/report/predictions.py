@@ -46,15 +46,20 @@ class Predictor:
             )
 
     def __call__(self, rows: Dataset) -> Columns:
+        return self.joined(self.copies(rows), self._with_titles(self._answers(rows)))
+
+    def copies(self, rows: Dataset) -> Columns:
+        return {name: rows.cells(name) for name in self.kept}
+
+    def joined(self, copies: Columns, answers: Columns) -> Columns:
         """A kept column whose name is taken by an answer gets "input_" before it."""
-        answers = self._with_titles(self._answers(rows))
-        copies: Columns = {}
-        for name in dict.fromkeys(self.kept):
+        renamed: Columns = {}
+        for name, cells in copies.items():
             heading = name
-            while column_key(heading) in map(column_key, [*answers, *copies, *(self.kept if heading != name else ())]):
+            while column_key(heading) in map(column_key, [*answers, *renamed, *(copies if heading != name else ())]):
                 heading = f"input_{heading}"
-            copies[heading] = rows.cells(name)
-        return copies | answers
+            renamed[heading] = cells
+        return renamed | answers
 
     def _with_titles(self, answers: Columns) -> Columns:
         """Where labels are codes, each column of them is followed by their titles."""

@@ -4,6 +4,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Protocol
 
+from hiergen.arrays import Array
+from hiergen.features.embeddings import Embedding
 from hiergen.parallel import thread_count
 from hiergen.run.journal import Checkpoint, Journal, Record
 from hiergen.run.local import LocalBackend
@@ -16,6 +18,8 @@ from hiergen.search.study import Study
 
 class Backend(Protocol):
     """Does the heavy steps of a search, here or elsewhere."""
+
+    def encode(self, view: str, embedding: Embedding, texts: list[str]) -> Array: ...
 
     def prepare(self, study: Study) -> Problem: ...
 

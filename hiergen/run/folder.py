@@ -48,6 +48,8 @@ class RunFolder:
         self.jobs = self.path / "jobs"
         self.dag = self.path / "dag"
         self.inputs = self.state / "inputs.npz"
+        self.texts = self.state / "texts.npz"  # only until they are encoded
+        self.study = self.state / "study.npz"
         self.cancellation = self.state / "cancelled"
 
     @classmethod

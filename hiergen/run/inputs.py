@@ -1,7 +1,7 @@
 """From a user's data sets to the numbers that a search works on."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +15,7 @@ from hiergen.data.streams import open_text
 from hiergen.data.weights import weighted
 from hiergen.errors import InputError, NoRows
 from hiergen.features import View
-from hiergen.features.embeddings import joined
+from hiergen.features.embeddings import Embedding, joined
 from hiergen.models.blend import Blend
 from hiergen.models.examples import UNSEEN
 from hiergen.models.model import Model
@@ -45,6 +45,15 @@ class Inputs:
     taxonomy: Taxonomy | None
     class_weights: Array | None = None
     texts: tuple[str, ...] = ()  # the start of each training row, if the report may quote it
+    unencoded: list[str] = field(
+        default_factory=list
+    )  # the texts of all the study's rows, if encoding is left to a run
+
+    @property
+    def pending(self) -> dict[str, Embedding]:
+        """The views that are still to be encoded."""
+        empty = (name for name, x in self.study.train.views.items() if not x.shape[1])
+        return {name: own for name in empty for own in self.features[name].embeddings}
 
     def model(self, view: str, classifier: Classifier, tree: Hierarchy | None) -> Model:
         """`view` is the main one."""
@@ -136,10 +145,12 @@ def make_inputs(
     jobs: int | None = None,
     new_classes: bool = True,
     like: Mapping[str, View] | None = None,
+    encodes: bool = True,
 ) -> Inputs:
     """With `new_classes`, a category with no rows may be a class, known by its name alone.
 
     `like` are an earlier model's views, if they are to be made again, and no others tried.
+    Unless it `encodes`, that is left to the run's back end.
     """
     labels = train.single_labels()
     if settings.uses_libsvm and train.weights is not None and np.ptp(train.weights):
@@ -159,9 +170,12 @@ def make_inputs(
         return numbers, None
 
     views, partners = fit_views(settings, learnt, len(classes), like)
-    study = make_study(settings, classes, views, (train, valid, test), learnt, encode, jobs)
+    later = [name for name in partners if views[name].embeddings and not encodes]
+    study = make_study(settings, classes, views, (train, valid, test), learnt, encode, jobs, later)
     study = replace(study, given=given, pins=subtrees, partners=partners)
-    return _with_one_parent_each(Inputs(study, views, train.options, train.taxonomy))
+    return _with_one_parent_each(
+        _with_unencoded(Inputs(study, views, train.options, train.taxonomy), learnt, valid, test)
+    )
 
 
 def make_multilabel_inputs(
@@ -173,6 +187,7 @@ def make_multilabel_inputs(
     like: Mapping[str, View] | None = None,
     views: dict[str, View] | None = None,
     alone: bool = False,
+    encodes: bool = True,
 ) -> Inputs:
     """`views` are used as they are. With `alone`, there are no names and no partners."""
     if not any(labels := train.labels or []):
@@ -190,9 +205,18 @@ def make_multilabel_inputs(
         return own.encode(rows.labels or []), own.taxonomy
 
     views, partners = (views, ()) if views else fit_views(settings, learnt, len(forest), like, alone)
-    study = make_study(settings, classes, views, (train, valid, test), learnt, encode, jobs)
+    later = [name for name in partners if views[name].embeddings and not encodes]
+    study = make_study(settings, classes, views, (train, valid, test), learnt, encode, jobs, later)
     study = replace(study, given=given, pins=subtrees, partners=partners)
-    return Inputs(study, views, replace(train.options, multilabel=True), forest.taxonomy)
+    inputs = Inputs(study, views, replace(train.options, multilabel=True), forest.taxonomy)
+    return _with_unencoded(inputs, learnt, valid, test)
+
+
+def _with_unencoded(inputs: Inputs, *datasets: Dataset | None) -> Inputs:
+    """Every encoder reads the same columns."""
+    if not (embedding := next(iter(inputs.pending.values()), None)):
+        return inputs
+    return replace(inputs, unencoded=[text for rows in datasets if rows for text in joined(rows, embedding.columns)])
 
 
 def _with_one_parent_each(inputs: Inputs) -> Inputs:

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +22,7 @@ from hiergen.run.pool.cancelling import withdraw
 from hiergen.run.progress import Progress
 from hiergen.run.results import tables_of, write_results
 from hiergen.run.status import why_stopped
+from hiergen.search.study import Study
 from hiergen.storage import archive
 from hiergen.worker.version import version
 
@@ -73,7 +75,7 @@ def step(path: Path) -> bool:
 
 
 def _rehearse(folder: RunFolder, inputs: Inputs, execution: Execution) -> bool:
-    Progress().say(f"Nothing was submitted. The files are in {handover.rehearse(folder, inputs.study, execution)}.")
+    Progress().say(f"Nothing was submitted. The files are in {handover.rehearse(folder, inputs, execution)}.")
     return False
 
 
@@ -83,7 +85,10 @@ def _establish(
     """The folder in which this search is to run, with its manifest and inputs."""
     draft = home.path / ".inputs.npz.00000000.part"
     try:
-        archive.save(draft, inputs)
+        digest = [archive.fingerprint(inputs.unencoded).hex()] if inputs.unencoded else []
+        archive.save(
+            draft, replace(inputs, unencoded=digest)
+        )  # the texts go apart, to be deleted once they are encoded
         digests = {str(source.resolve()): digest_of(source) for source in sources if source.is_file()}
         manifest = Manifest(digest_of(draft), digests, execution.model_dump(exclude={"dry_run"}))
         runs = [run for run in (home.replacement, home) if run.has_work() and not overwrite]
@@ -97,8 +102,11 @@ def _establish(
         else:
             ownership.check_room_for_results(home, tables_of(inputs.study))
             folder = _new_run(home, manifest)
-        folder.state.mkdir(exist_ok=True)
-        draft.replace(folder.inputs)
+        if not folder.manifest.finished:
+            folder.state.mkdir(exist_ok=True)
+            if inputs.unencoded and not folder.study.exists():
+                archive.save(folder.texts, inputs.unencoded)
+            draft.replace(folder.inputs)
         return folder
     finally:
         draft.unlink(missing_ok=True)
@@ -111,6 +119,7 @@ def _new_run(home: RunFolder, manifest: Manifest) -> RunFolder:
     ownership.discard(home.replacement)
     folder = home.replacement if home.has_work() else home
     ownership.make(folder)
+    folder.study.unlink(missing_ok=True)
     folder.write(manifest)
     return folder
 
@@ -159,7 +168,9 @@ def _advance(folder: RunFolder, inputs: Inputs, execution: Execution, progress: 
         else PoolBackend(folder, inputs.study, execution, progress)
     )
     try:
-        outcome, records = coordinate(inputs.study, backend, DiskJournal(folder), progress)
+        outcome, records = coordinate(
+            _encoded(folder, inputs, backend, progress), backend, DiskJournal(folder), progress
+        )
     except dagman.Deferred:
         return False
     ownership.check_room_for_results(folder, tables_of(inputs.study))
@@ -168,6 +179,19 @@ def _advance(folder: RunFolder, inputs: Inputs, execution: Execution, progress: 
     folder.update(finished=True)
     handover.tidy(folder)
     return _finish(folder)
+
+
+def _encoded(folder: RunFolder, inputs: Inputs, backend: Backend, progress: Progress) -> Study:
+    if not inputs.pending:
+        return inputs.study
+    if not folder.study.exists():
+        progress.begin("Encoding")
+        study, texts = inputs.study, archive.load(folder.texts, list)
+        for view, embedding in inputs.pending.items():
+            study = study.with_view(view, backend.encode(view, embedding, texts))
+        archive.save(folder.study, study)
+    ownership.forget_texts(folder)
+    return archive.load(folder.study, Study)
 
 
 def _finish(folder: RunFolder) -> bool:

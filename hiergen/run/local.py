@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 
+from hiergen.arrays import Array
+from hiergen.features.embeddings import Embedding
 from hiergen.run.journal import Checkpoint
 from hiergen.run.progress import Progress
 from hiergen.search.conclusion import Outcome, conclude
@@ -21,6 +23,9 @@ class LocalBackend:
         self._progress = progress
         self._evaluator: Evaluator | None = None
         self._instalments = Instalments(_INSTALMENT_SECONDS, size=8 * threads)
+
+    def encode(self, view: str, embedding: Embedding, texts: list[str]) -> Array:
+        return embedding.of_texts(texts, self._threads)
 
     def prepare(self, study: Study) -> Problem:
         return prepare(study, self._threads)

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from hiergen.errors import InputError
 from hiergen.run.folder import LOCK, MANIFEST, RunFolder
+from hiergen.run.pool.stage import FITS, STAGES
 
 _RESULTS = ("summary.json", "tree.txt", "model.npz", "findings.npz", "report.html")
 _TABLES = {  # not every run has each, so they are known by their headers
@@ -19,11 +20,16 @@ _JOURNAL = ("history.csv", "journal.jsonl")
 
 # Patterns for all else that a run writes.
 _DRAFTS = (".*.????????.part", "state/.*.part")
-_ARCHIVES = ("inputs", "study", "problem", "checkpoint", "memo", "pace")
-_STATE = (*(f"state/{name}.npz" for name in _ARCHIVES), "state/scores.json", "state/cancelled", "state/cache")
-_JOBS = ("jobs/prepare", "jobs/generation-[0-9][0-9][0-9][0-9]*", "jobs/conclude")
+_ARCHIVES = ("inputs", "texts", "study", "problem", "checkpoint", "memo", "pace", "chosen")
+_STATE_OF_JOBS = ("cache", "encoder", "large-encoder", *FITS)
+_STATE = (
+    *(f"state/{name}.npz" for name in _ARCHIVES),
+    *(f"state/{name}" for name in ("scores.json", "cancelled", *_STATE_OF_JOBS)),
+)
+_JOBS = tuple(f"jobs/{name}" for name in STAGES)
+_TEXTS = ("state/texts.npz", *(f"jobs/{name}/*.task" for name in STAGES if "encoder" in name))
 _DAG = ("dag/evolution.dag*", "dag/jobs.dag*", "dag/dagman.config", "dag/step.sh", "dag/step.log")
-_DRY_RUN = ("dry-run/prepare", "dry-run/generation", "dry-run/conclude", "dry-run/dag")
+_DRY_RUN = ("dry-run/encoder", "dry-run/prepare", "dry-run/generation", "dry-run/conclude", "dry-run/dag")
 _WORK = (*_DRAFTS, *_STATE, *_JOBS, *_DAG, *_DRY_RUN)
 
 
@@ -44,6 +50,10 @@ def check_room_for_results(folder: RunFolder, tables: Iterable[str]) -> None:
 
 def clear_dry_run(folder: RunFolder) -> None:
     _delete(folder, _DRY_RUN)
+
+
+def forget_texts(folder: RunFolder) -> None:
+    _delete(folder, _TEXTS)
 
 
 def clear_state(folder: RunFolder, but: Container[str]) -> None:

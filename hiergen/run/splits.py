@@ -1,6 +1,6 @@
 """From data sets to feature matrices, labels and groups."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Container, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -42,8 +42,12 @@ def make_study(
     learnt: Dataset,
     encode: Encode,
     jobs: int | None,
+    later: Container[str] = (),
 ) -> Study:
-    """From training, validation and test rows. `learnt` is the training rows, and after them the classes' names."""
+    """From training, validation and test rows. `learnt` is the training rows, and after them the classes' names.
+
+    The views that are left for `later` have no columns yet.
+    """
     train, valid, _ = datasets
     assert train is not None
     parts = {
@@ -56,7 +60,8 @@ def make_study(
         rows = learnt if dataset is train else dataset
         (labels, taxonomy), to_encode, names = encode(rows), replace(rows, jobs=jobs), len(rows) - len(dataset)
         matrices = {
-            name: view.transform(to_encode if view.recipe == "encoder" else rows) for name, view in views.items()
+            name: np.empty((len(rows), 0)) if name in later else view.transform(to_encode if view.embeddings else rows)
+            for name, view in views.items()
         }
         shared = {part: count for part, count in zip(parts, grouping.shared, strict=False) if count}
         groups = np.append(grouping.groups, last_group + 1 + np.arange(names))  # each name is a group of its own

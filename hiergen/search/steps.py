@@ -21,14 +21,14 @@ from hiergen.search.misfiling import misfits
 from hiergen.search.problem import Problem
 from hiergen.search.strategies import preset_of, strategy_of
 from hiergen.search.study import Study
-from hiergen.search.tuning import tune
+from hiergen.search.tuning import Losses, tune
 from hiergen.tree.hierarchy import Hierarchy
 
 _MISTAKES = 3  # kept for each row
 
 
-def prepare(study: Study, threads: int) -> Problem:
-    return seed(choose_learner(study, threads), threads)
+def prepare(study: Study, threads: int, known: Losses | None = None) -> Problem:
+    return seed(choose_learner(study, threads, known), threads)
 
 
 def seed(problem: Problem, threads: int) -> Problem:
@@ -50,11 +50,11 @@ def seed(problem: Problem, threads: int) -> Problem:
     return replace(problem, seeds=seeds or seeder.seeds("flat"))
 
 
-def choose_learner(study: Study, threads: int) -> Problem:
+def choose_learner(study: Study, threads: int, known: Losses | None = None) -> Problem:
     """A problem that can evaluate trees, but has no seeds yet."""
     study.check()
     held_out, singletons, seen, sample = draw_rows(study)
-    members, view, name_weight = strategy_of(study).tune(study, seen, threads)
+    members, view, name_weight = strategy_of(study).tune(study, seen, threads, known or {})
     study = replace(study, train=study.train.with_name_weight(name_weight)).only(*members)
     return Problem(
         study, view, members[view], held_out, singletons, sample, [], sparse.csr_array((1, 1)), None, members

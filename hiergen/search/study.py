@@ -1,6 +1,6 @@
 """What a search is given."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field, replace
 from math import ceil, sqrt
 from typing import Any, Self
@@ -151,11 +151,18 @@ class Study:
         return hold_out(labels, self.train.groups, count, rng, self.times, real)
 
     def only(self, *views: str) -> Self:
-        parts = {"train": self.train, "valid": self.valid, "test": self.test}
-        kept: dict[str, Any] = {
-            part: replace(own, views={view: own.views[view] for view in views}) for part, own in parts.items() if own
-        }
-        return replace(self, **kept)
+        return self._with_views(lambda own, _: {view: own.views[view] for view in views})
+
+    def with_view(self, view: str, x: Matrix) -> Self:
+        """`x` has the training, validation and test rows, end to end."""
+        return self._with_views(lambda own, start: own.views | {view: x[start : start + len(own)]})
+
+    def _with_views(self, views_of: Callable[[Split, int], dict[str, Matrix]]) -> Self:
+        parts: dict[str, Any] = {}
+        for part in ("train", "valid", "test"):
+            if own := getattr(self, part):
+                parts[part] = replace(own, views=views_of(own, sum(map(len, parts.values()))))
+        return replace(self, **parts)
 
     def check(self) -> None:
         """Refuse at once what could only fail later."""

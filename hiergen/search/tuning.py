@@ -1,9 +1,9 @@
 """Choosing the views, their learners and the weight of names, by cross-validation on a sample."""
 
-from collections.abc import Mapping
 from dataclasses import replace
 from functools import cached_property, partial
 from itertools import compress, product
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -30,18 +30,20 @@ from hiergen.solvers.svm_options import SvmOptions
 from hiergen.tree.formats.notation import CLOSE, OPEN
 from hiergen.tree.hierarchy import Hierarchy
 
+Losses = dict[Any, float]  # of points that were tried elsewhere
+
 _AXES = {"gamma": range(-2, 5), "cost": range(-2, 3)}  # a step doubles gamma, and makes C four times as large
 _USUAL = range(-1, 3)  # the steps that most climbs stay within
 _WORTH_A_STEP = 0.0003
 
 
-def tune(study: Study, rows: Array, threads: int, known: Mapping[Point, float] | None = None) -> Tuned:
-    """The best choices that the settings leave open. Only `rows` are looked at. `known` losses save time."""
+def tune(study: Study, rows: Array, threads: int, known: Losses | None = None) -> Tuned:
+    """The best choices that the settings leave open. Only `rows` are looked at."""
     return Tuner(study, rows, known or {}).tune(threads)
 
 
 class Tuner:
-    def __init__(self, study: Study, rows: Array, known: Mapping[Point, float]) -> None:
+    def __init__(self, study: Study, rows: Array, known: Losses) -> None:
         self._study, self._settings, self._named = study, study.settings, _named_learner(study)
         self._rows = _sample(study, rows)
         self._classes, self._labels = np.unique(study.train.labels[self._rows], return_inverse=True)
@@ -70,6 +72,11 @@ class Tuner:
         steps = {"rbf": [*product(gammas, costs)], "linear": [*product([0], costs)]}
         points = [Point(view, kernel, *own) for view, kernel, *_ in starts for own in steps[kernel]]
         return points if points[1:] else []
+
+    @property
+    def cells(self) -> int:
+        """Rows times classes, to which the work of trying a point is proportional."""
+        return len(self._rows) * len(self._classes)
 
     def loss(self, point: Point, name_weight: float = 1.0) -> float:
         if (point, name_weight) not in self._losses:

@@ -1,8 +1,9 @@
 """The default node learner: an SVM with the squared hinge loss, which cross-validates without being refitted."""
 
+import threading
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from math import ceil
 
 import numpy as np
@@ -57,7 +58,7 @@ class _KernelTrainer(Trainer):
     def __init__(self, x: Matrix, groups: Array, ridges: Array, learner: SquaredHinge, threads: int) -> None:
         self._x, self._groups, self._ridges, self._threads = x, groups, ridges, threads
         self._kernel, self._solve = learner.kernel, hinge.solve_with_best_cost if learner.varies_cost else hinge.solve
-        self._whole = self._new_gram(x, threads) if x.shape[0] <= GRAM_ROWS else None
+        self._lock = threading.Lock()
 
     def fit(self, rows: Array, targets: Array, children: Sequence[int], threads: int) -> list[Trained]:
         runner_up = np.sort(np.bincount(targets))[-2]
@@ -75,18 +76,22 @@ class _KernelTrainer(Trainer):
         return machines.over_rows(trained, self._kernel, self._x, threads=self._threads)
 
     def shortcut(self, trained: Sequence[Machine]) -> Callable[[Array], Array] | None:
-        if (whole := self._whole) is None or self._kernel.kind == "linear":
+        if self._kernel.kind == "linear" or (whole := self._whole) is None:
             return None
         coefficients, rho = machines.stack(trained, len(whole), exact=False)
         return lambda rows: np.ascontiguousarray((coefficients @ whole[rows].T).T) - rho
 
     def _gram(self, rows: Array, threads: int) -> Array:
-        if self._whole is None:
-            return self._new_gram(self._x[rows], threads)
-        return self._whole if len(rows) == len(self._whole) else hinge.submatrix(self._whole, rows)
+        with self._lock:
+            whole = self._whole
+        if whole is None:
+            return quick_gram(self._kernel, self._x[rows], threads)
+        return whole if len(rows) == len(whole) else hinge.submatrix(whole, rows)
 
-    def _new_gram(self, x: Matrix, threads: int) -> Array:
-        return quick_gram(self._kernel, x, threads)
+    @cached_property
+    def _whole(self) -> Array | None:
+        """Not before it is needed: a job may have been sent all the machines that it uses."""
+        return quick_gram(self._kernel, self._x, self._threads) if self._x.shape[0] <= GRAM_ROWS else None
 
 
 class _PrimalTrainer(Trainer):

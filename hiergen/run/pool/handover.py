@@ -1,21 +1,25 @@
 """What must be settled with a pool before a session begins, and after a run ends."""
 
 import os
+import shutil
+import tempfile
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from hiergen.errors import HiergenError, HiergenWarning, InputError
 from hiergen.run import ownership
 from hiergen.run.execution import Execution, Site
-from hiergen.run.folder import RunFolder
+from hiergen.run.folder import Manifest, RunFolder
+from hiergen.run.inputs import Inputs
 from hiergen.run.pool import dagman, schedd
 from hiergen.run.pool.cancelling import withdraw
 from hiergen.run.pool.housekeeping import prune
 from hiergen.run.pool.jobs import Job
 from hiergen.run.pool.rendering import write_submission
-from hiergen.run.pool.sizing import estimate_needs, feature_bytes
+from hiergen.run.pool.sizing import encoding_needs, estimate_needs, feature_bytes, size_of
 from hiergen.run.pool.stage import Stage
-from hiergen.search.study import Study
 from hiergen.worker.tasks import MEMO, PROBLEM, STUDY
 
 
@@ -32,6 +36,22 @@ def check_ready(folder: RunFolder, execution: Execution) -> None:
     _warn_of_transfers(site)
     if not execution.dry_run:
         schedd.check_reachable()
+
+
+@contextmanager
+def scratch_run(place: Path, purpose: str, execution: Execution) -> Iterator[RunFolder]:
+    """A new folder in `place` for jobs that belong to no search. It is kept only if they failed, for their logs."""
+    check_ready(RunFolder(place), execution)
+    folder = RunFolder(Path(tempfile.mkdtemp(prefix=f"hiergen-{purpose}-", dir=place)))
+    folder.write(Manifest("", {}, execution.model_dump()))
+    folder.state.mkdir()
+    try:
+        yield folder
+    except (KeyboardInterrupt, InputError):
+        withdraw(folder)
+        shutil.rmtree(folder.path)
+        raise
+    shutil.rmtree(folder.path)
 
 
 def _warn_of_transfers(site: Site) -> None:
@@ -55,13 +75,16 @@ def take_over(folder: RunFolder, execution: Execution) -> bool:
     return True
 
 
-def rehearse(folder: RunFolder, study: Study, execution: Execution) -> Path:
+def rehearse(folder: RunFolder, inputs: Inputs, execution: Execution) -> Path:
     """Render what each kind of stage would submit. How many jobs a generation gets is known only later."""
     place, site, for_dag = folder.path / "dry-run", execution.site, execution.backend == "dagman"
     ownership.clear_dry_run(folder)
-    for name, inputs in {"conclude": [PROBLEM], "generation": [PROBLEM, MEMO], "prepare": [STUDY]}.items():
+    files, study = {"conclude": [PROBLEM], "generation": [PROBLEM, MEMO], "prepare": [STUDY]}, inputs.study
+    kinds = {name: estimate_needs(study, site, own, feature_bytes(study)) for name, own in files.items()}
+    for embedding in list(inputs.pending.values())[:1]:
+        kinds["encoder"] = encoding_needs(site, ["encoder"], size_of(embedding.folder))
+    for name, needs in kinds.items():
         (place / name).mkdir(parents=True)
-        needs = estimate_needs(study, site, inputs, feature_bytes(study))
         stage, jobs = Stage(place / name), [Job(0, 1, needs.memory_mb, 1, 1, needs.disk_mb, site.runtime or 0)]
         write_submission(stage, jobs, needs, site, "dry-run", for_dag)
     if for_dag:
@@ -74,5 +97,4 @@ def rehearse(folder: RunFolder, study: Study, execution: Execution) -> Path:
 def tidy(folder: RunFolder) -> None:
     """Keep of a finished run's state only what replaying a job needs."""
     prune(folder)
-    needed = (STUDY, PROBLEM, folder.inputs.name) if folder.jobs.exists() else (folder.inputs.name,)
-    ownership.clear_state(folder, but=needed)
+    ownership.clear_state(folder, but=(STUDY, PROBLEM) if folder.jobs.exists() else ())

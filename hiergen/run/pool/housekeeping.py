@@ -1,7 +1,7 @@
 """Keeping a long run's folder small. Submit files, logs, outputs and errors are always kept."""
 
 from hiergen.run.folder import RunFolder
-from hiergen.run.pool.stage import stage_folders
+from hiergen.run.pool.stage import generation_of, stage_folders
 
 TASK_BUDGET = 200 * 2**20  # bytes of tasks kept, newest first, for `hiergen logs` to show and replay
 
@@ -11,7 +11,7 @@ def prune(folder: RunFolder) -> None:
     kept = 0
     for stage in reversed(stage_folders(folder.jobs)):
         tasks = list(stage.glob("*.task"))
-        if not tasks:
+        if not tasks and generation_of(stage) is not None:
             return  # pruned before, as were all earlier ones
         kept += sum(task.stat().st_size for task in tasks)
         for spent in [

@@ -1,4 +1,4 @@
-"""A stage is the tasks that can run at once: the tuning, one generation, or the final fit.
+"""A stage is the tasks that can run at once, such as the encoding, one generation, or the final fit.
 
 Its folder is its whole state: the tasks, a ledger of the jobs that were submitted for them, and HTCondor's
 event log. Any process can read it, which is how `resume` adopts jobs and how `status` needs no schedd.
@@ -11,6 +11,12 @@ from typing import Any, Self
 from hiergen.run.pool import schedd
 from hiergen.run.pool.jobs import Job, JobHistory
 from hiergen.storage.files import read_json, write_text
+
+FITS = ("fit-candidates", "fit-model")
+STAGES = (  # patterns, in the order that they run
+    *("encoder", "large-encoder", "tune", "prepare", "generation-[0-9][0-9][0-9][0-9]*"),
+    *(FITS[0], "choose", FITS[1], "conclude", "predict"),
+)
 
 _LEDGER = "ledger.json"
 
@@ -72,8 +78,8 @@ class Stage:
 
 def stage_folders(jobs: Path) -> list[Path]:
     """In the order that they ran."""
-    generations = sorted(jobs.glob("generation-*"), key=lambda path: (generation_of(path), "pilot" not in path.name))
-    return [path for path in (jobs / "prepare", *generations, jobs / "conclude") if path.is_dir()]
+    found = (sorted(jobs.glob(own), key=lambda path: (generation_of(path), "pilot" not in path.name)) for own in STAGES)
+    return [path for paths in found for path in paths if path.is_dir()]
 
 
 def generation_of(stage: Path) -> int | None:

@@ -2,7 +2,7 @@
 
 import time
 from collections import defaultdict
-from collections.abc import Container
+from collections.abc import Container, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -31,27 +31,28 @@ class Supervisor:
         self.needs = needs
         self._session = session
         self._progress = progress
-        self._results: dict[int, Path] = {}
+        self.results: dict[int, Path] = {}
         self._due: dict[str, float] = {}  # when to stop waiting for the result of a job that ended well
 
     @property
     def is_complete(self) -> bool:
-        return len(self._results) == len(self.stage.sizes)
+        return len(self.results) == len(self.stage.sizes)
 
     @property
     def awaits_files(self) -> bool:
         return any(job.state == "done" for job in self._unsettled())
 
-    def answer(self, task: int) -> Any:
-        return archive.load(self._results[task], TaskResult).answer
+    def answers(self) -> Iterator[Any]:
+        """In the order of the tasks."""
+        return (archive.load(self.results[task], TaskResult).answer for task in sorted(self.results))
 
     def review(self) -> None:
         """Accept the first sound result of each task, even from a job that was given up on."""
         for job in self._unsettled():
-            if job.is_live or job.task in self._results:
+            if job.is_live or job.task in self.results:
                 continue
             if (flaw := self._flaw(job)) is None:
-                self._results[job.task] = self.stage.file(job, "result")
+                self.results[job.task] = self.stage.file(job, "result")
                 self._progress.advance(self.stage.sizes[job.task])
             elif job.fault is None and (job.history.trouble or self._is_overdue(job)):
                 self._fail(job, job.history.trouble or flaw)
@@ -72,7 +73,7 @@ class Supervisor:
         for job in self.stage.jobs.values():
             attempts[job.task].append(job)
         submission = 1 + max((job.submission for job in self.stage.jobs.values()), default=0)
-        tasks = (task for task in range(len(self.stage.sizes)) if task not in self._results)
+        tasks = (task for task in range(len(self.stage.sizes)) if task not in self.results)
         unattended = [task for task in tasks if all(job.fault for job in attempts[task])]
         jobs = [self._attempt(task, attempts[task], submission) for task in unattended[:most]]
         if jobs:
@@ -81,7 +82,7 @@ class Supervisor:
         return jobs
 
     def _unsettled(self) -> list[Job]:
-        return [job for job in self.stage.jobs.values() if job.task not in self._results]
+        return [job for job in self.stage.jobs.values() if job.task not in self.results]
 
     def _flaw(self, job: Job) -> str | None:
         path = self.stage.file(job, "result")

@@ -19,7 +19,7 @@ from hiergen.search.evolution.base import Individual
 from hiergen.search.fitness.evaluator import Evaluator
 from hiergen.search.problem import Problem
 from hiergen.search.study import Study
-from hiergen.search.tuning import tune
+from hiergen.search.tuning import Losses, tune
 from hiergen.tree.hierarchy import Hierarchy
 
 Classifier: TypeAlias = Blend | VotingTree | MultilabelClassifier
@@ -43,8 +43,8 @@ class Strategy(ABC):
     recipe: str | None = None  # for the features, unless the user names one
     caveat: str  # on the figures of the validation rows
 
-    def tune(self, study: Study, rows: Array, threads: int) -> Tuned:
-        return tune(study, rows, threads)
+    def tune(self, study: Study, rows: Array, threads: int, known: Losses) -> Tuned:
+        return tune(study, rows, threads, known)
 
     @abstractmethod
     def search_rows(self, study: Study, seen: Array, rng: np.random.Generator) -> Array:

@@ -1,8 +1,7 @@
 """The default: cross-validated fitness, seeds from the data and the taxonomy, and a blend of trees as the model."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 
@@ -24,6 +23,7 @@ from hiergen.search.fitness.evaluator import Evaluator
 from hiergen.search.problem import Problem
 from hiergen.search.strategies.base import Classifier, FinalModels, SingleLabelStrategy, TreeWeights, baselines, leaders
 from hiergen.search.study import Study
+from hiergen.storage.schema import stored
 from hiergen.tree.hierarchy import Hierarchy
 
 _FEW_ROWS = 5_000
@@ -70,7 +70,9 @@ class DefaultStrategy(SingleLabelStrategy):
         return str(learner)
 
 
-class Chosen(NamedTuple):
+@stored("chosen")
+@dataclass(frozen=True)
+class Chosen:
     winner: Individual
     blend: TreeWeights
     on_valid: dict[str, Array]  # each contestant's predictions
@@ -87,33 +89,49 @@ class Final:
         self._baselines = baselines(problem.study, problem.study.affordable)
 
     def among(self, finalists: list[Individual]) -> FinalModels:
-        winner, blend, on_valid, size_weight, sure, assurance = self.choose(finalists)
-        study, beam = self._study, self._study.settings.beam
-        model = replace(self.trainer.blend([*blend], [*blend.values()], size_weight, beam), sure=sure)
-        model, answers = with_record(model, self.trainer, self._threads, np.arange(study.train.real))
-        others = {"evolved": winner.tree} | self._baselines if study.test else {}
+        return self.train(self.choose(finalists))
+
+    def candidates(self, finalists: list[Individual]) -> list[Hierarchy]:
+        """The trees that `choose` trains, those that may be returned first."""
+        others = [own.tree for own in finalists if self._may_blend] + [*self._baselines.values(), *self._clusterings]
+        return list(dict.fromkeys([*leaders(finalists)[0], *others]))
+
+    def contestants(self, chosen: Chosen) -> dict[str, Hierarchy]:
+        """The single trees that are trained beside the model, if there are test rows to compare them on."""
+        return {"evolved": chosen.winner.tree} | self._baselines if self._study.test else {}
+
+    def train(self, chosen: Chosen) -> FinalModels:
+        vars(self).pop("trial_trainer", None)  # its memory is needed
+        blend, beam, others = chosen.blend, self._study.settings.beam, self.contestants(chosen)
+        model = replace(self.trainer.blend([*blend], [*blend.values()], chosen.size_weight, beam), sure=chosen.sure)
+        model, answers = with_record(model, self.trainer, self._threads, np.arange(self._study.train.real))
         trained = {tree: self.trainer.blend([tree], beam=beam) for tree in dict.fromkeys(others.values())}
         singles: dict[str, Classifier] = {name: trained[tree] for name, tree in others.items()}
-        model = replace(model, assurance=assurance or model.assurance)
-        return FinalModels(winner, blend, {"model": model} | singles, on_valid, out_of_fold=answers)
+        model = replace(model, assurance=chosen.assurance or model.assurance)
+        return FinalModels(chosen.winner, blend, {"model": model} | singles, chosen.on_valid, out_of_fold=answers)
+
+    @cached_property
+    def trial_trainer(self) -> TreeTrainer:
+        """For the choice, which leaves out the held-out or validation rows."""
+        return TreeTrainer(learners := self._problem.learners, self._problem.split(learners)[0], self._threads)
 
     @cached_property
     def trainer(self) -> TreeTrainer:
+        return TreeTrainer(self._problem.learners, self.rows, self._threads)
+
+    @property
+    def rows(self) -> Examples:
         """For the final fit, which takes in the held-out or validation rows."""
         learners = self._problem.learners
         train, valid = self._study.train[learners], self._study.valid
-        return TreeTrainer(
-            learners, train.joined(valid[learners].of_known_classes()) if valid else train, self._threads
-        )
+        return train.joined(valid[learners].of_known_classes()) if valid else train
 
     def choose(self, finalists: list[Individual]) -> Chosen:
         seen, valid = self._problem.split(learners := self._problem.learners)
         if not len(valid):
             return Chosen(finalists[0], {finalists[0].tree: 1.0}, {})
         eligible, front = leaders(finalists)
-        others = [own.tree for own in finalists if self._may_blend] + [*self._baselines.values(), *self._clusterings]
-        trees, beam = list(dict.fromkeys([*eligible, *others])), self._study.settings.beam
-        trainer = TreeTrainer(learners, seen, self._threads)
+        trees, beam, trainer = self.candidates(finalists), self._study.settings.beam, self.trial_trainer
         tables = trainer.log_probabilities(trees, valid.x, beam)
         on_valid = {name: tables[trees.index(tree)].argmax(axis=1) for name, tree in self._baselines.items()}
         # Holding rows out makes their own classes smaller, so class size would mark their answers.
@@ -128,7 +146,7 @@ class Final:
         model = trainer.blend([*blend], [*blend.values()], chosen.size_weight, beam)
         model = replace(model, sure=_sure(model, valid, self._threads) if COSTLY in learners else None)
         assurance = answered(model, valid, self._threads)[0] if is_unlike_training else None
-        return chosen._replace(sure=model.sure, assurance=assurance)
+        return replace(chosen, sure=model.sure, assurance=assurance)
 
     @property
     def _clusterings(self) -> list[Hierarchy]:

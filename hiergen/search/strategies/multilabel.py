@@ -26,6 +26,7 @@ from hiergen.search.fitness.multilabel import MultilabelEvaluator
 from hiergen.search.problem import Problem
 from hiergen.search.strategies.base import Classifier, FinalModels, Strategy, baselines, leaders
 from hiergen.search.study import Study
+from hiergen.search.tuning import Losses
 from hiergen.solvers.svm_options import SvmOptions
 from hiergen.tree.hierarchy import Hierarchy
 
@@ -33,7 +34,7 @@ from hiergen.tree.hierarchy import Hierarchy
 class MultilabelStrategy(Strategy):
     caveat = "each predicted by a model made without it"
 
-    def tune(self, study: Study, rows: Array, threads: int) -> Tuned:
+    def tune(self, study: Study, rows: Array, threads: int, known: Losses) -> Tuned:
         return tuning.tune(
             study.train.forest, study.train.in_all_views().take(rows), study.partners, options_of(study), threads
         )
