@@ -14,6 +14,7 @@ ALL = (
     "multilabel_speed",
     "adoption",
     "deployment",
+    "effort",
     "encoding",
     "reading",
     "pool",

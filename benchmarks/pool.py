@@ -3,23 +3,29 @@
 import heapq
 import os
 import re
+import shutil
+import subprocess
+import sys
 import tempfile
 import time
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from itertools import cycle
 from pathlib import Path
 
 import pandas as pd
+from huggingface_hub import constants
 
 from benchmarks.common import data_folder, table
 from hiergen.run.pool import schedd
 from hiergen.run.pool.personal import PersonalPool
 from hiergen.worker import warm
 from tests.pool.campaign import Campaign
-from tests.pool.harness import finish, jobs_of, launch, queued, result_of, wait_for, write_data
+from tests.pool.harness import finish, jobs_of, launch, queued, result_of, wait_for, write_data, write_texts
 
 HOURS = 4 * 3600
+FAULTS = 300
 PAPER = ["--preset", "paper"]
 
 
@@ -55,28 +61,23 @@ def webkb(scratch: Path) -> None:
 
 @_in_scratch
 def faults(scratch: Path) -> None:
-    """Seeded faults on each pool back end, against a clean local run."""
-    search = [*write_data(scratch), *PAPER, "--population", "12", "--generations", "3", "--batch", "3"]
+    """Seeded faults in every stage of a default run, on each pool back end in turn, against a clean local run."""
+    search = [*write_texts(scratch), "--generations", "1", "--jobs", "6"]
     _evolve(search, scratch / "clean")
-    ways = [("condor", False, 64), ("condor", True, 32), ("dagman", True, 26)]
-    rows, total = [], Counter[str]()
+    rows, total, stages = [], Counter[str](), Counter[str]()
     with _pool(scratch, slots=4):
-        for seed, (backend, transfer, count) in enumerate(ways):
-            campaign = Campaign(scratch / f"campaign{seed}", backend, count, seed)
-            total += (inflicted := campaign.wage(search, transfer, HOURS))
+        for seed, (backend, transfer) in enumerate(cycle([("condor", False), ("dagman", True), ("condor", True)])):
+            os.environ["XDG_CACHE_HOME"] = str(scratch / f"cache{seed}")  # so that the texts are encoded again
+            campaign = Campaign(scratch / f"campaign{seed}", backend, FAULTS, seed)
+            total += (inflicted := campaign.wage(search, transfer, HOURS, job_seconds=1e-4, memory_mb=512))
             time.sleep(10)  # for DAGMan itself to leave
-            same = result_of(campaign.run) == result_of(scratch / "clean")
-            rows.append(
-                [
-                    backend,
-                    transfer,
-                    inflicted.total(),
-                    len(jobs_of(campaign.run)),
-                    same,
-                    len(queued(campaign.run)),
-                ]
-            )
+            jobs, same = jobs_of(campaign.run), result_of(campaign.run) == result_of(scratch / "clean")
+            stages.update(stage.name for stage, job in jobs if job.fault)
+            rows.append([backend, transfer, inflicted.total(), len(jobs), same, len(queued(campaign.run))])
+            if total.total() >= FAULTS:
+                break
     table(["Back end", "Transfer", "Faults", "Jobs", "Same result", "Jobs left"], rows)
+    table(["Stage", "Failed jobs"], stages.items())
     table(["Fault", "Times"], sorted(total.items()))
 
 
@@ -104,9 +105,7 @@ def overhead(scratch: Path) -> None:
     search = [*_files(data_folder() / "lshtc-blurbs", "svm.gz"), *PAPER, "--svm", "-t 0 -c 10"]
     search += ["--population", "10", "--generations", "1"]
     warm.main()  # so that neither side pays for compiling
-    before = os.times()
-    _evolve(search, scratch / "local", "--jobs", "1")
-    local = sum(os.times()[2:4]) - sum(before[2:4])
+    local = _children_seconds(lambda: _evolve(search, scratch / "local", "--jobs", "1"))
     with _pool(scratch, slots=8):
         _evolve(search, scratch / "pool", "--backend", "condor")
     jobs = [(stage, job, _job_seconds(stage.text(job, "out"))) for stage, job in jobs_of(scratch / "pool")]
@@ -118,6 +117,45 @@ def overhead(scratch: Path) -> None:
     last = [(stage.sizes[job.task], seconds) for stage, job, seconds in jobs if stage is jobs[-2][0]]
     rows = [_projection(last, trees) for trees in (sum(size for size, _ in last), 3000)]
     table(["Trees", "Jobs", "Longest job, CPU s", "Projected seconds on 100 slots"], rows)
+
+
+@_in_scratch
+def chain(scratch: Path) -> None:
+    """A default run on naics with nothing encoded yet. Each stage waits for the longest job of the one before."""
+    data = data_folder() / "naics"
+    search = [data / "train.csv.gz", "--test", data / "test.csv.gz", "--taxonomy", data / "taxonomy.csv"]
+    with _pool(scratch, slots=2):
+        os.environ |= {"HF_HOME": constants.HF_HOME, "XDG_CACHE_HOME": str(scratch / "cache")}
+        here = _children_seconds(lambda: _evolve(search, scratch / "pool", "--backend", "condor"))
+    by_stage = defaultdict(list)
+    for stage, job in jobs_of(scratch / "pool"):
+        by_stage[stage.name].append(_job_seconds(stage.text(job, "out")))
+    rows = [[name, len(own), max(own), sum(own)] for name, own in by_stage.items()]
+    rows.append(["all", *(sum(column) for column in [*zip(*rows, strict=True)][1:])])
+    table(["Stage", "Jobs", "Longest, CPU s", "All"], ([name, *(f"{own:.0f}" for own in rest)] for name, *rest in rows))
+    shutil.rmtree(scratch / "cache")
+    local = _children_seconds(lambda: _evolve(search, scratch / "local"))
+    same = result_of(scratch / "pool") == result_of(scratch / "local")
+    table(["Access point, CPU s", "Local run", "Same result"], [[f"{here:.0f}", f"{local:.0f}", same]])
+
+
+@_in_scratch
+def other_processor(scratch: Path) -> None:
+    """One job's CPU seconds, and the same where numba is told of another processor."""
+    with _pool(scratch, slots=2):
+        _evolve(write_data(scratch), run := scratch / "run", "--backend", "condor")
+    job = [sys.executable, "-m", "hiergen.worker", run / "jobs/prepare/0.task", "--inputs", run / "state"]
+
+    def seconds(**more: str) -> float:
+        return _job_seconds(subprocess.check_output(job, env=os.environ | more, text=True))
+
+    table(["Warm", "As haswell"], [[seconds(), seconds(NUMBA_CPU_NAME="haswell")]])
+
+
+def _children_seconds(work: Callable[[], None]) -> float:
+    before = os.times()
+    work()
+    return sum(os.times()[2:4]) - sum(before[2:4])
 
 
 def _projection(measured: list[tuple[int, float]], trees: int) -> list[object]:
@@ -170,5 +208,5 @@ def _cpu_seconds(pid: int) -> float:
 
 
 def main() -> None:
-    for part in (webkb, faults, scale, overhead):
+    for part in (webkb, faults, scale, overhead, chain, other_processor):
         part()

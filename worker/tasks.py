@@ -10,6 +10,7 @@ from hiergen.encoders.runtime import open_encoder
 from hiergen.models.solved import BinaryProblems, Solved
 from hiergen.models.training import TreeTrainer
 from hiergen.models.tuning import Point
+from hiergen.options import reading  # noqa: F401 (so that the tag in a shard is known)
 from hiergen.parallel import parallel_map
 from hiergen.search.conclusion import Outcome, account, conclude
 from hiergen.search.evolution.base import Individual

@@ -8,7 +8,7 @@ from safetensors.numpy import load_file
 from scipy.special import erf, softmax
 from tokenizers import Tokenizer
 
-from hiergen.encoders import cache, hub
+from hiergen.encoders import bert, cache, hub
 from hiergen.encoders.runtime import open_encoder
 from hiergen.errors import InputError
 from tests.encoders.language import texts
@@ -72,3 +72,11 @@ def test_a_folder_that_is_no_encoder_is_named(encoder, tmp_path):
     (copy / "model.safetensors").write_bytes(b"damaged")
     with pytest.raises(InputError, match="is damaged"):
         open_encoder(copy)
+
+
+def test_mpnets_buckets_are_those_of_its_formula():
+    """Song et al. take them from T5: 16 for each direction, half of them exact, and the rest logarithmic up to 128."""
+    distances = np.arange(1, 256)
+    coarse = np.minimum(8 + (np.log(distances / 8) / np.log(128 / 8) * 8 + 1e-9).astype(int), 15)
+    expected, buckets = np.where(distances < 8, distances, coarse), bert._distance_buckets(256)
+    assert (buckets[1:, 0] == expected).all() and (buckets[0, 1:] == 16 + expected).all() and not buckets.trace()

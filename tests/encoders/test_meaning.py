@@ -14,6 +14,7 @@ import hiergen
 from hiergen import BSVM, HierarchySearch, TopDownClassifier
 from hiergen.errors import HiergenWarning, InputError
 from hiergen.features import embeddings
+from hiergen.run import partners
 from tests.encoders.language import TOPICS, WORDS, texts
 
 Y = np.arange(600) % 6
@@ -158,3 +159,15 @@ def test_a_multilabel_model_encodes_only_doubtful_rows(encoder):
 def test_the_papers_preset_takes_no_encoder(encoder):
     with pytest.raises(InputError, match="encoder"):
         TopDownClassifier(preset="paper", encoder=encoder).fit(texts(Y[:12]), Y[:12])
+
+
+def test_effort_decides_the_encoders_and_each_is_found_again(encoder, other_encoder, tmp_path, monkeypatch):
+    monkeypatch.delenv("HIERGEN_ENCODER")
+    monkeypatch.setattr(embeddings, "_for_language", lambda _: encoder)
+    monkeypatch.setattr(partners, "ENGLISH", encoder)
+    monkeypatch.setattr(partners, "LARGE", large := str(shutil.copytree(other_encoder, tmp_path / "large")))
+    x = texts(Y)
+    models = [TopDownClassifier(effort=own).fit(x[:90], Y[:90]).model_ for own in ("quick", "normal", "thorough")]
+    assert [[own.encoder for own in model.embeddings] for model in models] == [[], [encoder], [encoder, large]]
+    shutil.rmtree(large)
+    assert np.mean(models[2].with_encoder(other_encoder).predict(x[90:]) == Y[90:].astype(str)) > 0.9

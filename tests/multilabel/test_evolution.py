@@ -115,3 +115,16 @@ def test_labels_with_no_taxonomy_get_a_tree(command, tmp_path):
     assert command("evolve", "train.csv", "--kernel", "linear", "--generations", 1, "--out", "run").returncode == 0
     assert json.loads(command("evaluate", "run", "test.csv", "--json").stdout)["f1"] > 0.95
     assert "one label each" in command("evolve", "train.csv", "--preset", "paper", "--out", "other").stderr
+
+
+def test_wrong_and_missing_labels_come_first_in_the_review(command, tmp_path):
+    words = write(tmp_path, OPPOSITES)
+    rows = pd.read_csv(tmp_path / "train.csv")
+    wrong, missing = rows.index[rows.x0 < -1.5][:5], rows.index[(rows.label == "q+") & (rows.x1 > 1.5)][:5]
+    rows.loc[wrong, "label"], rows.loc[missing, "label"] = "p+", "s-"
+    rows.to_csv(tmp_path / "train.csv", index=False)
+    command(*words)
+    review = pd.read_csv(tmp_path / "run/review.csv")
+    assert sorted(review.row) == list(rows.index + 1)
+    assert {*wrong, *missing} <= set(review.row[:15] - 1)
+    assert review.set_index("row").suggested[missing + 1].str.contains("q+", regex=False).all()

@@ -37,18 +37,12 @@ class Campaign:
             (folder / "planned" / f"{number:04}-{kind}").touch()
         archive.save(folder / "stray.result", TaskResult("another task's digest", None))
 
-    def wage(self, search, transfer, seconds=240):
+    def wage(self, search, transfer, seconds=240, **settings):
         """Run the search to its end. Returns how many faults of each kind were inflicted."""
         saboteur = Path(__file__).with_name("saboteur.py")
         python = write_script(self.folder / "python", f'exec {sys.executable} {saboteur} {self.folder} "$@"')
-        site = write_site(
-            self.folder / "site.toml",
-            python=python,
-            transfer=transfer,
-            memory_mb=384,
-            hold_seconds=3,
-            result_seconds=1,
-        )
+        usual = {"python": python, "transfer": transfer, "memory_mb": 384, "hold_seconds": 3, "result_seconds": 1}
+        site = write_site(self.folder / "site.toml", **usual | settings)
         self.coordinator = launch("evolve", *search, "--out", self.run, "--backend", self.backend, "--site", site)
         try:
             wait_for(self._tend, seconds)
@@ -78,26 +72,25 @@ class Campaign:
                 late.replace(self.run / "jobs" / stage / name)
 
     def _act(self, action, job):
-        condor = schedd.bindings()
         schedd.query("false", ["ClusterId"])  # waits for a schedd that is restarting
-        assert condor.Schedd().act(condor.JobAction[action], [job])["TotalSuccess"] == 1
+        schedd.call(*action.split(), job, patience=0)
 
     def _wait_until(self, id, state):
         wait_for(lambda: any(job.history.id == id and job.history.state == state for _, job in jobs_of(self.run)))
 
     def eviction(self, job):
-        self._act("VacateFast", job)
+        self._act("condor_vacate_job -fast", job)
 
     def hold(self, job):
-        self._act("Hold", job)
+        self._act("condor_hold", job)
 
     def hold_and_release(self, job):
-        self._act("Hold", job)
+        self._act("condor_hold", job)
         self._wait_until(job, "held")
-        self._act("Release", job)
+        self._act("condor_release", job)
 
     def removal(self, job):
-        self._act("Remove", job)
+        self._act("condor_rm", job)
 
     def schedd_restart(self, job):
         os.kill(_schedd_pid(), signal.SIGKILL)

@@ -1,6 +1,7 @@
 """Driving hiergen as a user does, on data small enough that a job is mostly start-up."""
 
 import json
+import os
 import random
 import signal
 import subprocess
@@ -8,9 +9,11 @@ import sys
 import time
 from pathlib import Path
 
-from hiergen.run.folder import RunFolder
+from hiergen.run.folder import RunFolder, digest_of
 from hiergen.run.pool import schedd
 from hiergen.run.pool.stage import Stage
+from tests.encoders.conftest import save_encoder
+from tests.encoders.language import TOPICS, texts
 
 HIERGEN = [sys.executable, "-m", "hiergen"]
 
@@ -29,13 +32,29 @@ def write_data(folder, classes=8):
     return [folder / "train.svm", "--valid", folder / "valid.svm", "--test", folder / "test.svm"]
 
 
+def write_texts(folder):
+    """Texts that need their encoder, under a taxonomy. Returns the arguments of a default search."""
+    for seed, name in enumerate(["train", "test"]):
+        topics = list(range(len(TOPICS))) * 20
+        lines = (f"{text},group {topic % 2}/{topic}" for text, topic in zip(texts(topics, seed), topics, strict=True))
+        (folder / f"{name}.csv").write_text("\n".join(["text,label", *lines]))
+    return [folder / "train.csv", "--test", folder / "test.csv", "--encoder", save_encoder(folder / "encoder", 0)]
+
+
 def write_site(path, **settings):
     lines = [f"{name} = {json.dumps(value, default=str)}" for name, value in settings.items()]
     path.write_text("\n".join(["[site]", *lines]) + "\n")
     return path
 
 
-def launch(*arguments, **options):
+def launch(*arguments, cache=None, **options):
+    """A `cache` of its own starts with no embeddings."""
+    if cache:
+        compiled = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "numba"
+        cache.mkdir(exist_ok=True)
+        if compiled.exists() and not (cache / "numba").exists():
+            (cache / "numba").symlink_to(compiled)
+        options["env"] = os.environ | {"XDG_CACHE_HOME": str(cache)}
     signal.signal(signal.SIGINT, signal.default_int_handler)  # a background shell would pass on "ignore"
     command = [*HIERGEN, *map(str, arguments)]
     return subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, **options)
@@ -72,7 +91,8 @@ def wait_for_end(run):
 
 def result_of(run):
     summary = json.loads((run / "summary.json").read_text())
-    return (run / "tree.txt").read_text(), (run / "history.csv").read_text(), summary["test"]
+    model = digest_of(run / "model.npz")
+    return (run / "tree.txt").read_text(), (run / "history.csv").read_text(), summary["test"] | {"model": model}
 
 
 def jobs_of(run):

@@ -3,6 +3,7 @@
 import os
 import shlex
 import subprocess
+from collections import Counter
 
 import pytest
 
@@ -13,9 +14,9 @@ from tests.pool.harness import (
     queued,
     result_of,
     wait_for_end,
-    write_data,
     write_script,
     write_site,
+    write_texts,
 )
 
 WAYS = {
@@ -83,11 +84,22 @@ def test_logs_show_a_job_and_a_command_that_replays_it(finished):
     assert replayed.splitlines()[1:-1] == stage.text(job, "out").splitlines()[1:-1] != []
 
 
-def test_the_default_search_is_the_same_on_a_pool(tmp_path):
-    search = [*write_data(tmp_path), "--population", "6", "--generations", "1"]
-    hiergen("evolve", *search, "--out", tmp_path / "here")
-    hiergen("evolve", *search, "--out", tmp_path / "there", "--backend", "condor", "--batch", "8")
-    assert result_of(tmp_path / "there") == result_of(tmp_path / "here")
+def test_every_stage_of_a_default_run_is_split_and_so_is_prediction(run, tmp_path):
+    search = [*write_texts(tmp_path), "--generations", "0", "--jobs", "2"]
+    site = write_site(tmp_path / "s.toml", transfer=True, job_seconds=1e-4, python=blindfolded(tmp_path, search[4]))
+    hiergen("evolve", *search, "--out", run, "--backend", "condor", "--site", site, cache=tmp_path / "one")
+    hiergen("evolve", *search, "--out", tmp_path / "here", cache=tmp_path / "other")
+    assert result_of(run) == result_of(tmp_path / "here")
+    counts = Counter(stage.name for stage, _ in jobs_of(run))
+    assert [counts[name] for name in ("encoder", "tune", "fit-candidates", "choose", "fit-model")] == [2, 2, 4, 1, 4]
+    text = (tmp_path / "train.csv").read_bytes().splitlines()[1].split(b",")[0]
+    assert not any(text in path.read_bytes() for path in run.rglob("*") if path.is_file())
+
+    header, *rows = (tmp_path / "test.csv").read_text().splitlines()
+    (tmp_path / "many.csv").write_text("\n".join([header, *rows * 100]))
+    predict = ["predict", run, "many.csv", "--top", "2", "--keep", "label"]
+    on_pool = hiergen(*predict, "--backend", "condor", "--site", site, cwd=tmp_path)
+    assert on_pool == hiergen(*predict, cwd=tmp_path) and not list(tmp_path.glob("hiergen-*"))
 
 
 def test_jobs_run_in_the_worker_image(search, expected, run, tmp_path, lacking):

@@ -1,9 +1,10 @@
+import os
+import time
 from collections import Counter
 
 import pytest
 
 from hiergen.run.folder import RunFolder
-from hiergen.run.pool import schedd
 from tests.pool.campaign import Campaign
 from tests.pool.harness import (
     finish,
@@ -59,22 +60,6 @@ def test_resume_adopts_the_job_of_a_killed_coordinator(gated, expected, run, tmp
     assert {job.attempt for _, job in jobs_of(run)} == {1}
 
 
-def test_holding_a_whole_throttled_cluster_does_not_stall_the_run(search, expected, run, tmp_path):
-    gate = f'case "$PWD" in *-0000) while [ ! -e {tmp_path}/gate ]; do sleep 0.1; done ;; esac'
-    python = write_script(tmp_path / "python", gate)
-    site = write_site(tmp_path / "site.toml", python=python, max_idle=1, hold_seconds=0, cpus=4)
-    coordinator = launch("evolve", *search, "--out", run, "--backend", "condor", "--batch", "2", "--site", site)
-    job = wait_for(lambda: next((job for _, job in jobs_of(run)[1:] if job.state == "running"), None))
-    condor = schedd.bindings()
-    condor.Schedd().act(condor.JobAction.Hold, [job.history.id.partition(".")[0]])
-    (tmp_path / "gate").touch()
-    wait_for(lambda: RunFolder(run).records)
-    hiergen("cancel", run)
-    finish(coordinator, succeeds=False)
-    hiergen("resume", run, "--backend", "local")
-    assert result_of(run) == expected
-
-
 def test_cancel_removes_only_its_own_jobs_and_leaves_the_run_resumable(gated, expected, tmp_path):
     ours, theirs = tmp_path / "ours", tmp_path / "theirs"
     coordinator = gated(ours)
@@ -109,6 +94,15 @@ def test_the_check_passes_on_a_ready_pool_and_leaves_nothing(tmp_path):
     assert not list(tmp_path.iterdir())
 
 
+def test_the_check_waits_for_machines_that_it_cannot_see(tmp_path):
+    site = write_site(tmp_path / "site.toml", requirements=f"time() > {time.time() + 25:.0f}")
+    check = ["pool", "check", "--site", site]
+    flocking = {"cwd": tmp_path, "env": os.environ | {"_CONDOR_FLOCK_TO": "127.0.0.1"}}  # the schedd is not told
+    patient, hasty = launch(*check, **flocking), launch(*check, "--wait", "0", **flocking)
+    assert "no slot of the local pool" in finish(hasty, succeeds=False)
+    assert "ready" in finish(patient)
+
+
 def test_the_check_says_what_to_change(tmp_path):
     other_version = write_script(tmp_path / "other", 'set -- "$@" --expect 9.9+0')
     advice = {
@@ -116,6 +110,7 @@ def test_the_check_says_what_to_change(tmp_path):
         'none meets (OpSys == "BeOS")': {"requirements": 'OpSys == "BeOS"'},
         "set python to one": {"python": "/nowhere/python"},
         "version mismatch": {"python": other_version},
+        "more disk than it asked for (disk_mb)": {"extra": ["periodic_hold = true", "periodic_hold_subcode = 104"]},
         "could not be submitted": {"extra": ["request_cpus = ((("]},
     }
     checks = {

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.special import log_softmax
 from sklearn.metrics import adjusted_rand_score
 
 from hiergen import Hierarchy
@@ -119,3 +120,11 @@ def test_with_no_taxonomy_the_tree_can_be_browsed():
     assert tree.degree <= 14
     assert min(tree.depths[:64]) > 1
     assert adjusted_rand_score(np.arange(64) // 8, [tree.path(leaf)[1] for leaf in range(64)]) > 0.9
+
+
+def test_a_blend_takes_the_trees_that_add_something_and_no_others():
+    rng, truth = np.random.default_rng(0), np.arange(2000) % 50
+    one, other, noise = (np.eye(50)[truth] * signal + rng.normal(size=(2000, 50)) for signal in (2, 2, 0))
+    tables = [log_softmax(2 * own).astype(np.float32) for own in (one, one + noise / 10, noise, other)]
+    choice = Chooser(tables, 1, np.zeros(50), Examples(None, truth), may_blend=True).cross_fit(1)[0]
+    assert np.flatnonzero(choice.weights).tolist() == [0, 3]

@@ -6,7 +6,6 @@ from numbers import Real
 from typing import Any, TypeAlias
 
 import numpy as np
-from sklearn.metrics import average_precision_score
 
 from hiergen.arrays import Array
 from hiergen.errors import InputError
@@ -77,6 +76,8 @@ def hierarchical_f1(truth: Array, predicted: Array) -> float:
 
 def pooled_au_prc(truth: Array, probabilities: Array) -> float:
     """The area under one precision-recall curve over every pair of a row and a node, as average precision."""
+    from sklearn.metrics import average_precision_score
+
     return float(average_precision_score(truth.ravel(), probabilities.ravel())) if truth.any() else 0.0
 
 

@@ -22,6 +22,7 @@ from hiergen.worker.version import version
 
 # What an environment module sets, without which its Python does not start, or finds no packages.
 _PYTHONS_VARIABLES = ("LD_LIBRARY_PATH", "PYTHONHOME", "PYTHONPATH", "PYTHONUSERBASE")
+_CACHES = ("HF_HOME", "HF_HUB_CACHE", "HF_HUB_OFFLINE", "XDG_CACHE_HOME")  # where encoders and embeddings are
 
 
 @dataclass(frozen=True)
@@ -51,7 +52,7 @@ def render(template: str, path: Path, site: Site, **values: Any) -> Path:
         keep_trailing_newline=True,
     )
     environment.filters |= {"shell": shlex.quote, "literal": lambda text: text.replace("$", "$(DOLLAR)")}
-    values["environment"] = {name: os.environ[name] for name in _PYTHONS_VARIABLES if name in os.environ}
+    values["environment"] = {name: os.environ[name] for name in (*_PYTHONS_VARIABLES, *_CACHES) if name in os.environ}
     try:
         write_text(path, environment.get_template(f"{template}.j2").render(site=site, version=version(), **values))
     except jinja2.TemplateError as error:

@@ -1,0 +1,30 @@
+"""Accuracy against CPU time, for each effort."""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+
+from huggingface_hub import constants
+
+from benchmarks.common import FILES, data_folder, table
+from hiergen.options.effort import EFFORTS
+
+
+def main(sets: Sequence[str] = ("banking77-10", "diatoms", "lshtc-pages")) -> None:
+    table(["Set", *EFFORTS], ([name, *(_cell(name, effort) for effort in EFFORTS)] for name in sets))
+
+
+def _cell(name: str, effort: str) -> str:
+    """The whole command, with nothing encoded yet."""
+    train, test, taxonomy = (file and data_folder() / name / file for file in FILES[name])
+    with tempfile.TemporaryDirectory() as scratch:
+        words = [sys.executable, "-m", "hiergen", "evolve", train, "--test", test, "--effort", effort, "--out", "run"]
+        environment, before = os.environ | {"HF_HOME": constants.HF_HOME, "XDG_CACHE_HOME": scratch}, os.times()
+        words += ["--taxonomy", taxonomy] if taxonomy else []
+        subprocess.run(words, cwd=scratch, env=environment, check=True, capture_output=True)
+        accuracy = json.loads(Path(scratch, "run/summary.json").read_text())["test"]["accuracy"]["model"]
+    return f"{100 * accuracy:.1f} in {sum(os.times()[2:4]) - sum(before[2:4]):.0f} s"
