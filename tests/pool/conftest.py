@@ -23,6 +23,7 @@ def pool(tmp_path_factory, lacking):
         patch.setenv("XDG_STATE_HOME", str(tmp_path_factory.mktemp("state")))
         patch.setenv("CONDOR_CONFIG", os.devnull)
         pool = PersonalPool()
+        (pool.home / "local.conf").write_text("SEC_DEFAULT_AUTHENTICATION_METHODS = IDTOKENS, FS")
         try:
             schedd.bindings()
             pool.start(slots=4)

@@ -90,7 +90,9 @@ def test_retries_are_bounded_and_the_cause_is_kept(backend, search, expected, ru
 
 
 def test_the_check_passes_on_a_ready_pool_and_leaves_nothing(tmp_path):
-    assert "ready" in hiergen("pool", "check", cwd=tmp_path)
+    """By the file system, as at most sites. The bindings of another release fail to authenticate so."""
+    environment = os.environ | {"_CONDOR_SEC_CLIENT_AUTHENTICATION_METHODS": "FS"}
+    assert "ready" in hiergen("pool", "check", cwd=tmp_path, env=environment)
     assert not list(tmp_path.iterdir())
 
 

@@ -126,3 +126,16 @@ def test_the_default_method_needs_no_libsvm_and_the_papers_says_how_to_get_it(tm
     assert subprocess.run([*words, tmp_path / "default"], capture_output=True, check=False).returncode == 0
     refusal = subprocess.run([*words, tmp_path / "paper", "--preset", "paper"], capture_output=True, check=False)
     assert b"pip install libsvm-official" in refusal.stderr and not (tmp_path / "paper").exists()
+
+
+@pytest.mark.parametrize(
+    "notes",
+    [["0-1"], ["DAG Node: 0-1", "0-1"], ['[ JobBatchName = "hiergen-70991455" ]', "0-1"], ['[ DAGNodeName = "0-1" ]']],
+)
+def test_a_job_is_known_in_the_event_log_of_every_release(tmp_path, notes):
+    pytest.importorskip("htcondor2")
+    supervisor_of(tmp_path, Site()).next_jobs()
+    lines = ["000 (011.000.000) 2026-01-04 01:20:03 Job submitted from host: <127.0.0.1:1>", *notes]
+    (tmp_path / "events.log").write_text("\n    ".join(lines) + "\n...\n")
+    (stage := Stage(tmp_path)).catch_up()
+    assert stage.jobs["0-1"].history.id == "11.0"

@@ -5,6 +5,7 @@ event log. Any process can read it, which is how `resume` adopts jobs and how `s
 """
 
 import json
+import re
 from pathlib import Path
 from typing import Any, Self
 
@@ -70,8 +71,9 @@ class Stage:
         return bool(events)
 
     def _identify(self, event: Any) -> None:
-        """The submit file, or DAGMan, ends the event's note with the job's name."""
-        if job := self.jobs.get(event.get("LogNotes", "").rpartition(" ")[2]):
+        """The event's notes have the job's name. Which note, and in what words, depends on HTCondor's release."""
+        name = re.search(r"\b\d+-\d+\b", f"{event.get('UserNotes', '')} {event.get('LogNotes', '')}")
+        if name and (job := self.jobs.get(name[0])):
             job.history = JobHistory()
             self._by_id[event.cluster, event.proc] = job
 
