@@ -70,7 +70,7 @@ def _graph(weights: dict[str, Array], config: dict[str, Any]) -> bytes:
         constants.extend(
             numpy_helper.from_array(own.astype(np.float32), name) for own, name in pairs if not isinstance(own, str)
         )
-        domain = "com.microsoft" if kind in ("Attention", "BiasGelu") else ""  # ONNX Runtime's fused operators
+        domain = "com.microsoft" if kind in ("MultiHeadAttention", "BiasGelu") else ""  # ONNX Runtime's fused operators
         nodes.append(helper.make_node(kind, names, [f"node {len(nodes)}"], domain=domain, **attributes))
         return str(nodes[-1].output[0])
 
@@ -82,13 +82,12 @@ def _graph(weights: dict[str, Array], config: dict[str, Any]) -> bytes:
         product = node("MatMul", x, weights[f"{name}.dense.weight"].T)
         return normalised(name, node("Add", product, weights[f"{name}.dense.bias"]), skipped)
 
-    x, biases = normalised("embeddings", "words", "places"), ["", "", "biases"] * (_BY_DISTANCE in weights)
+    x, biases = normalised("embeddings", "words", "places"), ["", "biases"] * (_BY_DISTANCE in weights)
     for name in (f"encoder.layer.{layer}" for layer in range(config["num_hidden_layers"])):
-        matrix, bias = (
-            np.concatenate([weights[f"{name}.attention.self.{own}.{part}"] for own in ("query", "key", "value")])
-            for part in ("weight", "bias")
-        )
-        attended = node("Attention", x, matrix.T, bias, *biases, num_heads=config["num_attention_heads"])
+        parts = [f"{name}.attention.self.{own}" for own in ("query", "key", "value")]
+        products = [node("MatMul", x, weights[f"{own}.weight"].T) for own in parts]
+        bias = np.concatenate([weights[f"{own}.bias"] for own in parts])
+        attended = node("MultiHeadAttention", *products, bias, *biases, num_heads=config["num_attention_heads"])
         x = residual(f"{name}.attention.output", attended, x)
         wide = node("MatMul", x, weights[f"{name}.intermediate.dense.weight"].T)
         x = residual(f"{name}.output", node("BiasGelu", wide, weights[f"{name}.intermediate.dense.bias"]), x)

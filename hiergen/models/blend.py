@@ -3,25 +3,23 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from math import prod
 from typing import Self
 
 import numpy as np
 from scipy import sparse
 
-from hiergen.arrays import Array, Features, blocks, dense, of_view, row_count, take_rows
+from hiergen.arrays import Array, Features, blocks, of_view, row_count, take_rows
 from hiergen.models import cascade
 from hiergen.models.assurance import Assurance
 from hiergen.models.decoding import CalibratedTree
 from hiergen.models.learners import Recipe
-from hiergen.models.machines import Machines, WeightMatrix
+from hiergen.models.machines import Machines, dense_weights
 from hiergen.parallel import in_chunks
 from hiergen.solvers.softmax import log_softmax
 from hiergen.storage.checks import require, require_numbers
 from hiergen.storage.schema import stored
 from hiergen.tree.hierarchy import Hierarchy
 
-_CELLS = 100_000_000
 _ROWS_TOGETHER = 8192  # an encoder works best on many
 
 
@@ -152,9 +150,7 @@ class Blend:
         """The dense weights and rho, if this is one linear tree whose weights are few enough to spread out."""
         machines = self.members[0].machines
         is_one_tree = len(self.trees) == len(self.members) == 1 and not (self.beam or self.offsets.any())
-        if is_one_tree and isinstance(machines, WeightMatrix) and prod(machines.weights.shape) <= _CELLS:
-            return dense(machines.weights), machines.rho
-        return None
+        return (weights, machines.rho) if is_one_tree and (weights := dense_weights(machines)) is not None else None
 
 
 def _softmax(logits: Array) -> Array:

@@ -12,7 +12,6 @@ from hiergen.arrays import Array
 from hiergen.models.examples import Examples
 from hiergen.models.sampling import group_counts
 from hiergen.solvers import softmax
-from hiergen.solvers.native import jit
 
 COVARIATES = 3
 
@@ -28,11 +27,18 @@ _SHARE_SPREAD = 0.15
 _ENOUGH_ROWS, _ENOUGH_CELLS = 2_000, 500_000  # to fit so few weights on; a cell is a row's score for one child
 
 
-@jit(fastmath=True, error_model="numpy")
-def covariates(
-    score: np.float32, root_size: np.float32, log_size: np.float32
-) -> tuple[np.float32, np.float32, np.float32]:
-    return score, score / (abs(score) + np.float32(_KNEE) * root_size), log_size
+def covariates(score: Array, size: Array) -> tuple[Array, Array, Array]:
+    """Of a child with so many rows. Compiled code calls it on single numbers."""
+    return score, score / (np.abs(score) + np.float32(_KNEE) * np.sqrt(size)), np.log(size)
+
+
+def logits(scores: Array, sizes: Array, weights: Array) -> Array:
+    """From (children, rows) scores. The weights are the same for all children, or a line for each."""
+    first, second, third = covariates(scores, sizes[:, None])
+    second *= weights[..., 1:2]
+    second += first * weights[..., :1]
+    second += third * weights[..., 2:]
+    return second
 
 
 def calibrate(scores: Array, targets: Array, weights_of_rows: Array) -> tuple[Array, Array]:
@@ -42,21 +48,21 @@ def calibrate(scores: Array, targets: Array, weights_of_rows: Array) -> tuple[Ar
     its score. In the logits a child's size is the same for every row, since the smaller size would mark the answer.
     """
     sizes, rows = np.bincount(targets).astype(np.float32), _enough(weights_of_rows, len(scores))
-    table = _table(scores.take(rows, axis=1), sizes)
-    _leave_out(table, sizes, targets[rows])
+    others = np.maximum(sizes[:, None] - (np.arange(len(sizes))[:, None] == targets[rows]), 1)
+    table = np.array(covariates(scores.take(rows, axis=1), others))
     weights = softmax.fit(table, targets[rows], weights_of_rows[rows], _PRIOR).weights
-    return weights, _logits(scores, sizes, weights.astype(np.float32)).T
+    return weights, logits(scores, sizes, weights.astype(np.float32)).T
 
 
 def view_shares(
-    logits: Sequence[Array], targets: Array, weights_of_rows: Array, usual: Array | None
+    by_view: Sequence[Array], targets: Array, weights_of_rows: Array, usual: Array | None
 ) -> softmax.Posterior:
     """How much each view's (rows, children) logits count at a node. A node with few rows keeps the `usual` shares."""
-    count = len(logits)
+    count = len(by_view)
     mean, spread = (np.full(count, 1 / count), 0.5) if usual is None else (usual, _SHARE_SPREAD)
     prior = softmax.Prior(mean, np.eye(count) / spread**2, np.zeros(count), np.full(count, 2.0))
-    rows = _enough(weights_of_rows, logits[0].shape[1])
-    return softmax.fit(np.stack([own[rows] for own in logits], axis=1), targets[rows], weights_of_rows[rows], prior)
+    rows = _enough(weights_of_rows, by_view[0].shape[1])
+    return softmax.fit(np.stack([own[rows].T for own in by_view]), targets[rows], weights_of_rows[rows], prior)
 
 
 def row_weights(examples: Examples) -> Array:
@@ -74,33 +80,3 @@ def _enough(weights_of_rows: Array, children: int) -> Array:
     """The rows that count or, at a wide node, a sample of them."""
     rows, most = np.flatnonzero(weights_of_rows), max(_ENOUGH_ROWS, _ENOUGH_CELLS // children)
     return rows if len(rows) <= most else np.sort(np.random.default_rng(0).permutation(rows)[:most])
-
-
-@jit(fastmath=True)
-def _logits(scores: Array, sizes: Array, weights: Array) -> Array:
-    logits = np.empty_like(scores)
-    for child, size in enumerate(sizes):
-        root, log = np.sqrt(size), np.log(size)
-        for row in range(scores.shape[1]):
-            first, second, third = covariates(scores[child, row], root, log)
-            logits[child, row] = weights[0] * first + weights[1] * second + weights[2] * third
-    return logits
-
-
-@jit(fastmath=True)
-def _table(scores: Array, sizes: Array) -> Array:
-    """(rows, covariates, children)."""
-    roots, logs = np.sqrt(sizes), np.log(sizes)
-    table = np.empty((scores.shape[1], COVARIATES, len(sizes)), np.float32)
-    for row in range(len(table)):
-        first, second, third = table[row, 0], table[row, 1], table[row, 2]
-        for child in range(len(sizes)):
-            first[child], second[child], third[child] = covariates(scores[child, row], roots[child], logs[child])
-    return table
-
-
-@jit(fastmath=True)
-def _leave_out(table: Array, sizes: Array, targets: Array) -> None:
-    for row, own in enumerate(targets):
-        others = np.float32(max(sizes[own] - 1, 1))
-        _, table[row, 1, own], table[row, 2, own] = covariates(table[row, 0, own], np.sqrt(others), np.log(others))

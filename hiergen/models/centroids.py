@@ -26,15 +26,15 @@ def log_odds_against(examples: Examples, rows: Array, threads: int) -> Array:
     views = [_Centroids(x, members @ x) for view, x in by_view.items() if view != BOOSTED]
 
     def likeness(some: Array) -> Array:
-        return np.stack([view.likeness(some, labels[some]) for view in views], axis=1, dtype=np.float32)
+        return np.stack([view.likeness(some, labels[some]) for view in views], dtype=np.float32)
 
     def against(some: Array) -> Array:
-        logits, own = np.einsum("v,rvk->rk", weights, likeness(some)), labels[some, None] == np.arange(count)
+        logits, own = np.einsum("v,vrk->rk", weights, likeness(some)), labels[some, None] == np.arange(count)
         return np.where(own, -np.inf, logits).max(axis=1) - logits[own]
 
     sample, ones = np.random.default_rng(0).permutation(rows)[: 1 + _CELLS // count], np.ones(len(views))
     prior = softmax.Prior(ones, np.diag(ones / 100), 0 * ones, 200 * ones)
-    weights = softmax.fit(likeness(sample), labels[sample], np.ones(len(sample)), prior).weights.astype(np.float32)
+    weights = softmax.fit(likeness(sample).mT, labels[sample], np.ones(len(sample)), prior).weights.astype(np.float32)
     return in_chunks(against, rows, threads)
 
 

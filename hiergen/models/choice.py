@@ -118,7 +118,7 @@ def blend(covariates: Array, row_weights: Array, trees: Sequence[int]) -> Array:
     Each row's true class comes first. The trees join one by one, each time the one that adds most, while that pays.
     """
     members: list[int] = []
-    weights, loss = np.zeros(covariates.shape[1]), np.inf
+    weights, loss = np.zeros(len(covariates)), np.inf
     while fits := {tree: _fit(covariates, row_weights, [*members, tree]) for tree in trees if tree not in members}:
         best = min(fits, key=lambda tree: fits[tree].log_loss)
         if fits[best].log_loss >= (1 - _WORTH_A_TREE) * loss:
@@ -136,14 +136,15 @@ def _fit(covariates: Array, row_weights: Array, trees: list[int]) -> softmax.Pos
         low=np.array([0.0] * count + [-1]),
         high=np.array([2.0] * count + [1]),
     )
-    return softmax.fit(covariates.take([*trees, -1], axis=1), np.zeros(len(covariates), int), row_weights, prior)
+    return softmax.fit(covariates[[*trees, -1]], np.zeros(len(row_weights), int), row_weights, prior)
 
 
 def _contenders(covariates: Array, truth: Array) -> Array:
-    """The same table, with only each row's true class and its likeliest rivals."""
+    """(covariates, contenders, rows): each row's true class, and then its likeliest rivals."""
     merits = covariates[:, :-1].mean(axis=1)
     merits[np.arange(len(truth)), truth] = np.inf
-    return np.take_along_axis(covariates, np.argsort(-merits, kind="stable")[:, None, :_CONTENDERS], axis=2)
+    contenders = np.argsort(-merits, kind="stable")[:, None, :_CONTENDERS]
+    return np.moveaxis(np.take_along_axis(covariates, contenders, axis=2), 0, -1).copy()
 
 
 def _weighted(weights: Array, covariates: Array) -> Array:

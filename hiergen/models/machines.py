@@ -7,22 +7,22 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain
+from math import prod
 from typing import Protocol, runtime_checkable
 
 import numpy as np
 from scipy import sparse
 
 from hiergen.arrays import Array, Matrix, blocks, dense
-from hiergen.parallel import parallel_map
 from hiergen.solvers.binary import Machine
 from hiergen.solvers.kernels import Basis, Kernel, product
-from hiergen.solvers.native import jit
 from hiergen.storage.checks import require_numbers
 from hiergen.storage.schema import stored
 
 _NEGLIGIBLE = 0.1  # times the root mean square of a machine's weights
 _BLOCK = 64
 _PART = 2048
+_CELLS = 100_000_000
 
 
 @stored("weight-matrix")
@@ -50,7 +50,7 @@ class KernelExpansion:
     def __call__(self, x: Matrix) -> Array:
         x = _precise(x)
         sums = sum(coefficients @ basis(x, self.rho.dtype == np.float32).T for basis, coefficients in self._parts)
-        return (np.transpose(sums) - self.rho).astype(self.rho.dtype, order="C")
+        return (np.transpose(sums) - self.rho).astype(self.rho.dtype)
 
     def check(self, width: int) -> None:
         require_numbers(self.rho, None)
@@ -103,23 +103,22 @@ def over_features(machines: Sequence[Machine], width: int, exact: bool = False) 
     return WeightMatrix(_dense_if_full(weights.T) if exact else weights.T.tocsr(), rho)
 
 
-def over_rows(
-    machines: Sequence[Machine], kernel: Kernel, x: Matrix, exact: bool = False, threads: int = 1
-) -> Machines:
+def over_rows(machines: Sequence[Machine], kernel: Kernel, x: Matrix, exact: bool = False) -> Machines:
     """Pack machines whose support is rows of `x`. Linear ones become weights."""
-    coefficients, rho = stack(machines, x.shape[0], exact)
     if kernel.kind != "linear":
-        used = np.unique(coefficients.indices)
-        return KernelExpansion(
-            kernel, x[used], (_dense_if_full if exact else sparse.csr_array)(coefficients[:, used]), rho
-        )
+        return expansion(machines, kernel, x, exact)
+    coefficients, rho = stack(machines, x.shape[0], exact)
     if not sparse.issparse(x):
         return WeightMatrix(dense(coefficients @ x).T, rho)
+    lines = chain.from_iterable(product(coefficients[part], x) for part in blocks(len(rho), _BLOCK))
+    return over_features([_nonzero(line, own, exact) for line, own in zip(lines, rho, strict=True)], x.shape[1], exact)
 
-    def as_weights(part: slice) -> list[Machine]:
-        return [_nonzero(line, own, exact) for line, own in zip(product(coefficients[part], x), rho[part], strict=True)]
 
-    return over_features([*chain(*parallel_map(as_weights, blocks(len(rho), _BLOCK), threads))], x.shape[1], exact)
+def expansion(machines: Sequence[Machine], kernel: Kernel, x: Matrix, exact: bool = False) -> KernelExpansion:
+    """Pack them with the rows that they use."""
+    coefficients, rho = stack(machines, x.shape[0], exact)
+    used = np.flatnonzero(np.bincount(coefficients.indices))
+    return KernelExpansion(kernel, x[used], (_dense_if_full if exact else sparse.csr_array)(coefficients[:, used]), rho)
 
 
 def _dense_if_full(weights: Matrix) -> Matrix:
@@ -138,12 +137,19 @@ def _nonzero(weights: Array, rho: float, exact: bool) -> Machine:
     return Machine(features, weights[features], rho)
 
 
-@jit()
 def prune(weights: Array, most: int) -> Array:
-    """The features whose weights are large enough to matter, but only about the `most` largest."""
-    features = np.flatnonzero(weights).astype(np.int32)
-    squares = weights[features] ** 2
-    least = _NEGLIGIBLE**2 * squares.sum() / max(len(squares), 1)
-    if len(squares) > most:
-        least = max(least, np.partition(squares, len(squares) - most)[-most])
-    return features[squares >= least]
+    """The features whose weights are large enough to matter, but only the `most` largest."""
+    squares = weights**2
+    features = np.flatnonzero(squares > _NEGLIGIBLE**2 * squares.sum() / max(np.count_nonzero(squares), 1))
+    return features if len(features) <= most else features[np.sort(np.argpartition(squares[features], -most)[-most:])]
+
+
+def dense_weights(machines: Machines) -> Array | None:
+    """(features, machines), if they are linear and few enough to spread out."""
+    if isinstance(machines, WeightMatrix) and prod(machines.weights.shape) <= _CELLS:
+        return dense(machines.weights)
+    if not isinstance(machines, KernelExpansion) or machines.kernel.kind != "linear":
+        return None
+    if machines.basis.shape[1] * len(machines.rho) <= _CELLS:
+        return dense(machines.basis.T @ np.ascontiguousarray(dense(machines.coefficients.T)))
+    return None

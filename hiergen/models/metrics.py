@@ -40,9 +40,10 @@ def wilson_interval(right: Any, total: Any, z: float = _Z) -> tuple[Any, Any]:
 
 def macro_f1(truth: Array, predicted: Array, weights: Array | None = None) -> float:
     """The mean F1 of the classes that are either true or predicted."""
-    from sklearn.metrics import f1_score
-
-    return float(f1_score(truth, predicted, average="macro", sample_weight=weights))
+    classes, (true, found) = np.unique([truth, predicted], return_inverse=True)
+    right = np.bincount(true, (true == found) * (1 if weights is None else weights), len(classes))
+    both = np.bincount(true, weights, len(classes)) + np.bincount(found, weights, len(classes))
+    return float(np.mean(2 * right / np.where(both, both, 1)))
 
 
 def by_class(

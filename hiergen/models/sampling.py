@@ -61,10 +61,14 @@ def sample_rows(labels: Array, count: int, rng: np.random.Generator) -> Array:
     return np.sort(deck[places < quotas[labels[deck]]])
 
 
-def sample_classes(labels: Array, classes: int, count: int, rng: np.random.Generator) -> Array:
-    """About `count` rows of at most `classes` classes, leaving out first those that have a single row."""
-    order = rng.permutation(labels.max() + 1)
-    kept = order[np.argsort(np.bincount(labels)[order] < 2, kind="stable")][:classes]
+def sample_classes(labels: Array, cells: int, count: int, rng: np.random.Generator) -> Array:
+    """About `count` rows at most, of so few classes that rows times classes stay within `cells`.
+
+    The classes that have a single row are left out first.
+    """
+    order, sizes = rng.permutation(labels.max() + 1), np.bincount(labels)
+    order = order[np.argsort(sizes[order] < 2, kind="stable")]
+    kept = order[np.minimum(sizes[order].cumsum(), count) * (1 + np.arange(len(order))) <= cells]
     rows = np.flatnonzero(np.isin(labels, kept))
     return rows[sample_rows(labels[rows], count, rng)]
 

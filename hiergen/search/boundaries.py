@@ -38,8 +38,6 @@ class Division:
 
 
 def merges(answers: OutOfFold) -> list[Merge]:
-    from sklearn.metrics import roc_auc_score
-
     labels, sizes = answers.labels, np.bincount(answers.labels, minlength=answers.probabilities.shape[1])
     confusion = sparse.coo_array((np.ones(len(labels)), (labels, answers.predictions)), (len(sizes),) * 2).tocsr()
     pairs, found = sparse.triu(confusion + confusion.T, 1), []
@@ -48,10 +46,11 @@ def merges(answers: OutOfFold) -> list[Merge]:
         if min(m, n) >= _FEWEST and confused >= _CONFUSED * (m + n):
             rows = np.flatnonzero((labels == first) | (labels == second))
             one, other = dense(answers.probabilities[rows][:, [first, second]]).T
-            auc = roc_auc_score(labels[rows] == first, (one + 1e-9) / (other + 1e-9))
+            odds, is_first = (one + 1e-9) / (other + 1e-9), labels[rows] == first
+            auc = _auc(odds[is_first], odds[~is_first])
             is_one_population = (one + other).mean() > 0.5  # and not just two of many that are confused
             if is_one_population and auc + _Z * np.sqrt((m + n + 1) / (12 * m * n)) < _TOLD_APART:
-                found.append(Merge(first, second, float(auc)))
+                found.append(Merge(first, second, auc))
     return sorted(found, key=lambda merge: merge.auc)
 
 
@@ -79,6 +78,11 @@ def divisions(examples: Examples) -> list[Division]:
             typical = tuple(order[:_EXAMPLES]), tuple(order[::-1][:_EXAMPLES])
             found.append(Division(leaf, tuple(sizes.tolist()), typical, tuple(cosines.argmax(axis=1).tolist())))
     return found
+
+
+def _auc(higher: Array, lower: Array) -> float:
+    """The share of pairs that are in the right order. A tie counts half."""
+    return float(np.mean([np.searchsorted(np.sort(lower), higher, side) for side in ("left", "right")]) / len(lower))
 
 
 def _sides(x: Matrix) -> Array:

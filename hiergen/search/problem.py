@@ -71,7 +71,7 @@ class Problem:
             4 * len(self.study.classes), _OFFSPRING, _OFFSPRING_ROWS // len(self.sample) + 2
         )
         if method == "revise":
-            return self._revision(settings, settings.population or min(offspring, settings.budget.changes))
+            return self._revision(settings, offspring)
         kind = guided.Greedy if method == "haa" else guided.Guided
         return kind(
             settings=settings,
@@ -98,6 +98,6 @@ class Problem:
             start=start,
             kinds=kinds,
             confusion=self.confusion,
-            offspring=offspring,
+            offspring=settings.population or min(offspring, settings.budget.changes * len(kinds)),
             misfits=self.misfits,
         )

@@ -125,7 +125,7 @@ def _sample(study: Study, rows: Array) -> Array:
     real, names = rows[rows < study.train.real], rows[rows >= study.train.real]
     if len(set(labels[real])) < 2:
         return rows[: budget.tuning_rows]
-    real = real[sample_classes(labels[real], budget.tuning_classes, budget.tuning_rows, rng)]
+    real = real[sample_classes(labels[real], budget.tuning_cells, budget.tuning_rows, rng)]
     return np.append(real, names[np.isin(labels[names], labels[real])])
 
 

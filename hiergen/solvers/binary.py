@@ -6,7 +6,6 @@ import numpy as np
 
 from hiergen.arrays import Array, Matrix
 from hiergen.errors import HiergenError
-from hiergen.solvers.smo import SharedKernel
 from hiergen.solvers.svm_options import SvmOptions
 
 KERNEL_BUDGET = 2 * 2**30  # bytes
@@ -41,6 +40,8 @@ class BinarySolver:
         weights: Array | float = 1.0,
         libsvm_itself: bool = False,
     ) -> None:
+        from hiergen.solvers.smo import SharedKernel  # it loads numba, which predicting can do without
+
         self.options, x = options, x.astype(np.double, copy=False)
         self.is_libsvm = libsvm_itself or bool(options.nu) or 4 * x.shape[0] ** 2 > budget
         self._rows = (

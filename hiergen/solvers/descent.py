@@ -27,34 +27,42 @@ class Goal(NamedTuple):
     overshoot: float  # of each step; above 1, it reaches a tight tolerance in fewer passes
 
 
-@jit(fastmath={"reassoc", "contract"})
+@jit(fastmath={"reassoc", "contract"}, forceinline=True)
+def score(x: SparseRows, row: int, weights: Array) -> np.float32:
+    total = np.float32(0)
+    for entry in range(x.starts[row], x.starts[row + 1]):
+        total += weights[x.columns[entry]] * x.values[entry]
+    return total
+
+
+@jit(fastmath={"reassoc", "contract"}, error_model="numpy")
 def descend(x: SparseRows, rows: Array, signs: Array, goal: Goal, alpha: Array, w: Array) -> bool:
-    """Improve the `alpha` of `rows`, and the weights `w` that they give, in place. Say whether they converged."""
+    """Improve the `alpha` of `rows`, and the weights `w` that they give, in place. Say whether they converged.
+
+    `signs` and `alpha` have an entry for every row of `x`.
+    """
     np.random.seed(0)  # numba has a generator for each thread
-    starts, columns, values, squares, ridges = x
-    order, active, ceiling = np.arange(len(rows)), len(rows), np.inf
+    order, active, ceiling = rows.copy(), len(rows), np.inf
     for _ in range(goal.passes):
         highest, lowest, place = 0.0, 0.0, 0
         while place < active:
             pick = place + int(np.random.random() * (active - place))
-            i = order[pick]
-            order[pick], order[place] = order[place], i
-            row, margin = rows[i], np.float32(0)
-            for entry in range(starts[row], starts[row + 1]):
-                margin += w[columns[entry]] * values[entry]
-            gradient = signs[i] * margin - (1 if signs[i] > 0 else -goal.negative) + ridges[row] * alpha[i]
-            if alpha[i] == 0 and gradient > ceiling:  # far outside the margin: set aside until the end
+            row = order[pick]
+            order[pick], order[place] = order[place], row
+            wanted = 1 if signs[row] > 0 else -goal.negative
+            gradient = signs[row] * score(x, row, w) - wanted + x.ridges[row] * alpha[row]
+            if alpha[row] == 0 and gradient > ceiling:  # far outside the margin: set aside until the end
                 active -= 1
-                order[place], order[active] = order[active], i
+                order[place], order[active] = order[active], row
                 continue
             place += 1
-            if alpha[i] > 0 or gradient < 0:
+            if alpha[row] > 0 or gradient < 0:
                 highest, lowest = max(highest, gradient), min(lowest, gradient)
-                step = max(-goal.overshoot * gradient / (squares[row] + ridges[row]), -alpha[i])
-                alpha[i] += step
-                change = np.float32(step * signs[i])
-                for entry in range(starts[row], starts[row + 1]):
-                    w[columns[entry]] += change * values[entry]
+                step = max(-goal.overshoot * gradient / (x.squares[row] + x.ridges[row]), -alpha[row])
+                alpha[row] += step
+                change = np.float32(step * signs[row])
+                for entry in range(x.starts[row], x.starts[row + 1]):
+                    w[x.columns[entry]] += change * x.values[entry]
         if highest - lowest > goal.tolerance:
             ceiling = highest if highest > 0 else np.inf
         elif active < len(rows):

@@ -18,41 +18,22 @@ _TINY = 1e-6
 _SLIGHT = 0.003  # and one too small for the first guess, which has cheaper steps
 _FIRST, _FEW = 48, 0.04  # rows of a first working set; and a share of the support, too small for another round
 _ROUNDS, _SWEEPS = 14, 12
+_PRIME = 1_000_003  # its powers, as strides, visit the rows in a new order each sweep
 _NEWTON_STEPS = 20
 _RIDGE_RAISES = 40
 _LOWER = np.frombuffer(b"L", np.uint8)  # LAPACK sees the transpose
 
 
-@jit()
 def solve(gram: Array, labels: Array, groups: Groups, ridges: Array, positive: int) -> tuple[Array, Array, Array]:
     """One label against the rest: the support, its coefficients, and each row's score when it is left out.
 
     A row's ridge is 1 / 2C, over its weight.
     """
     targets = (labels == positive).astype(np.float32)
-    signs = 2 * targets - 1
-    active = _guess_support(gram, targets, signs, ridges)
-    active[targets.argmax()] = True  # never empty
-    for _ in range(_NEWTON_STEPS):
-        support = np.flatnonzero(active)
-        factor, coefficients = _ridge_regression(gram, support, targets[support], ridges[support])
-        scores = _combination(gram, support, coefficients)
-        shortfall = signs * (targets - scores)
-        active[support] = signs[support] * coefficients > 0
-        entering = ~active & (shortfall > _TOLERANCE)
-        if not entering.any() and (signs[support] * coefficients).min() > -_TOLERANCE:
-            break
-        active |= entering
-    inverse = _inverse(factor)
-    scores[support] = targets[support] - coefficients / np.diag(inverse)
-    places = np.full(len(targets), -1)
-    places[support] = np.arange(len(support))
-    is_involved = (signs > 0) | (np.diff(groups.starts) > 1)[groups.of_row]
-    for group in np.unique(groups.of_row[support[is_involved[support]]]):
-        rows = groups.rows[groups.starts[group] : groups.starts[group + 1]]
-        others = _without(np.sort(places[rows][places[rows] >= 0]), inverse, coefficients, signs[support])
-        for row in rows:
-            scores[row] = gram[row][support] @ others
+    is_active = _guess_support(gram, targets, ridges)
+    is_active[targets.argmax()] = True  # never empty
+    support, factor, coefficients, scores = _newton(gram, targets, ridges, is_active)
+    _leave_out(gram, targets, groups, support, factor, coefficients, scores)
     return support, coefficients, scores
 
 
@@ -70,39 +51,42 @@ def solve_with_best_cost(
 @jit()
 def submatrix(gram: Array, rows: Array) -> Array:
     part = np.empty((len(rows), len(rows)), np.float32)
-    for place, row in enumerate(rows):
+    for place in range(len(rows)):
         for other in range(len(rows)):
-            part[place, other] = gram[row, np.uint64(rows[other])]
+            part[place, other] = gram[rows[place], np.uint64(rows[other])]
     return part
 
 
-@jit()
-def _guess_support(gram: Array, targets: Array, signs: Array, ridges: Array) -> Array:
+@jit(fastmath=True)
+def _guess_support(gram: Array, targets: Array, ridges: Array) -> Array:
     """Dual coordinate descent on a working set, which the rows that fall furthest short join round by round.
 
     Reading the kernel matrix takes most of the time, and this reads little but the lines of the support.
     """
-    support, coefficients, residuals = np.empty(0, np.int64), np.zeros_like(targets), targets.copy()
+    coefficients, scores = _zeros(len(targets)), _zeros(len(targets))
+    support, is_working = np.empty(0, np.int64), np.empty(len(targets), np.bool_)
     for _ in range(_ROUNDS):
-        working, size = coefficients != 0, len(support)
-        if _admit(working, signs * residuals, max(size, _FIRST)) <= _FEW * size:
+        for row in range(len(targets)):
+            is_working[row] = coefficients[row] != 0
+        if _admit(is_working, targets, scores, max(len(support), _FIRST)) <= _FEW * len(support):
             break
-        _descend(gram, np.flatnonzero(working), residuals, signs, ridges, coefficients)
-        support = np.flatnonzero(coefficients)
-        residuals = targets - _combination(gram, support, coefficients[support])
-    return working
+        support, weights = _descend(gram, _marked(is_working), targets, scores, ridges, coefficients)
+        scores = _combination(gram, support, weights)
+    return is_working
 
 
-@jit()
-def _admit(working: Array, shortfall: Array, most: int) -> int:
+@jit(fastmath=True)
+def _admit(is_working: Array, targets: Array, scores: Array, most: int) -> int:
     """Mark about the `most` other rows that fall furthest short, and count them."""
-    bar, count = np.float32(_SLIGHT), 0
-    shortfall *= ~working
-    while _count_above(shortfall, bar) > most and _count_above(shortfall, np.float32(1.3) * bar) > most // 2:
+    shortfalls, bar, admitted = _zeros(len(targets)), np.float32(_SLIGHT), 0
+    for row in range(len(targets)):
+        shortfalls[row] = 0 if is_working[row] else (2 * targets[row] - 1) * (targets[row] - scores[row])
+    while _count_above(shortfalls, bar) > most and _count_above(shortfalls, np.float32(1.3) * bar) > most // 2:
         bar *= np.float32(1.3)
-    for row in np.flatnonzero(shortfall > bar)[: 2 * most]:
-        working[row], count = True, count + 1
-    return count
+    for row in range(len(targets)):
+        if shortfalls[row] > bar and admitted < 2 * most:
+            is_working[row], admitted = True, admitted + 1
+    return admitted
 
 
 @jit(fastmath=True)
@@ -113,94 +97,166 @@ def _count_above(values: Array, bar: np.float32) -> int:
     return count
 
 
-@jit(fastmath=True)
-def _descend(gram: Array, rows: Array, residuals: Array, signs: Array, ridges: Array, coefficients: Array) -> None:
-    gram, residuals = submatrix(gram, rows), residuals[rows]
-    np.random.seed(0)  # numba has a generator for each thread
+@jit(fastmath=True, error_model="numpy")
+def _descend(
+    gram: Array, rows: Array, targets: Array, scores: Array, ridges: Array, coefficients: Array
+) -> tuple[Array, Array]:
+    """Improve the coefficients of these rows in place, and return the new support with its own."""
+    gram, own = submatrix(gram, rows), _zeros(len(rows))
+    stride, size = 1, 0
+    for place in range(len(rows)):
+        own[place] = scores[rows[place]]
     for _ in range(_SWEEPS):
-        largest = 0.0
-        for place in np.random.permutation(len(rows)):
+        stride, is_close = stride * _PRIME % len(rows), True
+        for turn in range(len(rows)):
+            place = turn * stride % len(rows)
             row = rows[place]
-            step = (residuals[place] - ridges[row] * coefficients[row]) / (gram[place, place] + ridges[row])
-            step = signs[row] * max(signs[row] * step, -signs[row] * coefficients[row])
+            ideal = (targets[row] - own[place] - ridges[row] * coefficients[row]) / (gram[place, place] + ridges[row])
+            step = max(ideal, -coefficients[row]) if targets[row] else min(ideal, -coefficients[row])
             if step:
                 coefficients[row] += step
-                _add(residuals, np.float32(-step), gram[place])
-                largest = max(largest, abs(step) * gram[place, place])
-        if largest < _TOLERANCE:
+                _add(own, np.float32(step), gram, place)
+                is_close &= abs(step) * gram[place, place] < _TOLERANCE
+        if is_close:
             break
-
-
-@jit(fastmath=True)
-def _combination(gram: Array, rows: Array, weights: Array) -> Array:
-    """Of some lines. Four at a time keep the memory busier than one does."""
-    total, fours = np.zeros(gram.shape[1], np.float32), len(rows) // 4 * 4
-    for at in range(0, fours, 4):
-        a, b, c, d = gram[rows[at]], gram[rows[at + 1]], gram[rows[at + 2]], gram[rows[at + 3]]
-        u, v, w, z = weights[at], weights[at + 1], weights[at + 2], weights[at + 3]
-        for place in range(len(total)):
-            total[place] += u * a[place] + v * b[place] + w * c[place] + z * d[place]
-    for at in range(fours, len(rows)):
-        _add(total, weights[at], gram[rows[at]])
-    return total
+    for place in range(len(rows)):
+        rows[size], own[size] = rows[place], coefficients[rows[place]]
+        size += own[size] != 0
+    return rows[:size], own
 
 
 @jit()
-def _ridge_regression(gram: Array, support: Array, targets: Array, ridges: Array) -> tuple[Array, Array]:
-    """The Cholesky factor of the support's ridged kernel matrix, and the coefficients."""
-    numbers = np.array([len(support), 1, 1], np.intc)
-    size, one, failure = numbers.ctypes.data, numbers[1:].ctypes.data, numbers[2:].ctypes.data
-    for _ in range(_RIDGE_RAISES):
-        factor = submatrix(gram, support)
+def _newton(gram: Array, targets: Array, ridges: Array, is_active: Array) -> tuple[Array, Array, Array, Array]:
+    """The support, the Cholesky factor of its ridged kernel matrix, its coefficients, and all rows' scores."""
+    for _ in range(_NEWTON_STEPS):
+        support, is_done = _marked(is_active), True
+        factor, coefficients = _ridge_regression(gram, support, targets, ridges)
+        scores = _combination(gram, support, coefficients)
         for place in range(len(support)):
-            factor[place, place] += ridges[place]
+            pull = (2 * targets[support[place]] - 1) * coefficients[place]
+            is_active[support[place]], is_done = pull > 0, is_done and pull > -_TOLERANCE
+        for row in range(len(targets)):
+            if not is_active[row] and (2 * targets[row] - 1) * (targets[row] - scores[row]) > _TOLERANCE:
+                is_active[row], is_done = True, False
+        if is_done:
+            break
+    return support, factor, coefficients, scores
+
+
+@jit(error_model="numpy")
+def _leave_out(
+    gram: Array, targets: Array, groups: Groups, support: Array, factor: Array, coefficients: Array, scores: Array
+) -> None:
+    """Turn the scores into those of rows that are left out. The factor is used up."""
+    inverse, is_done = _inverse(factor), np.empty(len(targets), np.bool_)
+    for group in range(len(is_done)):
+        is_done[group] = False
+    for place in range(len(support)):
+        row = support[place]
+        group = groups.of_row[row]
+        start, end = groups.starts[group], groups.starts[group + 1]
+        if end - start == 1 and not targets[row]:
+            scores[row] = -coefficients[place] / inverse[place, place]
+        elif not is_done[group]:
+            others, is_done[group] = _without(group, groups.of_row, targets, support, inverse, coefficients), True
+            for member in range(start, end):
+                score = np.float32(0)
+                for other in range(len(support)):
+                    score += gram[groups.rows[member], support[other]] * others[other]
+                scores[groups.rows[member]] = score
+
+
+@jit()
+def _without(group: int, of_row: Array, targets: Array, support: Array, inverse: Array, coefficients: Array) -> Array:
+    """The coefficients once a group has left the support.
+
+    Rows that are in the support only because of a positive one would give it away, so they leave with it.
+    """
+    is_leaving, has_positive, has_followers = np.empty(len(support), np.bool_), False, False
+    for place in range(len(support)):
+        is_leaving[place] = of_row[support[place]] == group
+        has_positive |= is_leaving[place] and targets[support[place]] > 0
+    others = _downdated(_marked(is_leaving), inverse, coefficients)
+    for place in range(len(support)):
+        if (2 * targets[support[place]] - 1) * others[place] < 0:
+            is_leaving[place] = has_followers = True
+    return _downdated(_marked(is_leaving), inverse, coefficients) if has_positive and has_followers else others
+
+
+@jit()
+def _downdated(leaving: Array, inverse: Array, coefficients: Array) -> Array:
+    ridges = np.empty(len(inverse))
+    for place in range(len(leaving)):
+        ridges[leaving[place]] = _TINY
+    others = _combination(inverse, leaving, _ridge_regression(inverse, leaving, coefficients, ridges)[1])
+    for place in range(len(others)):
+        others[place] = coefficients[place] - others[place]
+    for place in range(len(leaving)):
+        others[leaving[place]] = 0
+    return others
+
+
+@jit()
+def _ridge_regression(gram: Array, rows: Array, targets: Array, ridges: Array) -> tuple[Array, Array]:
+    """The Cholesky factor of these rows' ridged kernel matrix, and their coefficients."""
+    numbers, coefficients = np.empty(3, np.intc), _zeros(len(rows))
+    numbers[0], numbers[1] = len(rows), 1
+    size, one, failure = numbers.ctypes.data, numbers[1:].ctypes.data, numbers[2:].ctypes.data
+    for attempt in range(_RIDGE_RAISES):  # single precision may need more to stay positive definite
+        factor = submatrix(gram, rows)
+        for place in range(len(rows)):
+            factor[place, place] += ridges[rows[place]] * (1 << attempt) * (1 << attempt)
+            coefficients[place] = targets[rows[place]]
         potrf(_LOWER.ctypes.data, size, factor.ctypes.data, size, failure)
         if not numbers[2]:
-            break
-        ridges *= 4  # single precision may need more to stay positive definite
-    else:
-        raise FloatingPointError("the kernel matrix is not finite")
-    potrs(_LOWER.ctypes.data, size, one, factor.ctypes.data, size, targets.ctypes.data, size, failure)
-    keep_alive(numbers)
-    return factor, targets
+            potrs(_LOWER.ctypes.data, size, one, factor.ctypes.data, size, coefficients.ctypes.data, size, failure)
+            keep_alive(numbers)
+            return factor, coefficients
+    raise FloatingPointError
 
 
 @jit()
 def _inverse(factor: Array) -> Array:
     """In place."""
-    numbers = np.array([len(factor), 0], np.intc)
-    size, failure = numbers.ctypes.data, numbers[1:].ctypes.data
-    potri(_LOWER.ctypes.data, size, factor.ctypes.data, size, failure)
+    numbers = np.empty(2, np.intc)
+    numbers[0] = len(factor)
+    potri(_LOWER.ctypes.data, numbers.ctypes.data, factor.ctypes.data, numbers.ctypes.data, numbers[1:].ctypes.data)
     keep_alive(numbers)
     for row in range(len(factor)):
-        factor[row, :row] = factor[:row, row]
+        for column in range(row):
+            factor[row, column] = factor[column, row]
     return factor
 
 
-@jit()
-def _without(leaving: Array, inverse: Array, coefficients: Array, signs: Array) -> Array:
-    """The coefficients once some of the support has left.
-
-    Rows that are in the support only because of a positive one would give it away, so they leave with it.
-    """
-    others = _downdated(leaving, inverse, coefficients)
-    is_leaving = signs * others < 0
-    if signs[leaving].max() < 0 or not is_leaving.any():
-        return others
-    is_leaving[leaving] = True
-    return _downdated(np.flatnonzero(is_leaving), inverse, coefficients)
-
-
-@jit()
-def _downdated(leaving: Array, inverse: Array, coefficients: Array) -> Array:
-    others, ridges = coefficients.copy(), np.full(len(leaving), _TINY)
-    for place, shift in zip(leaving, _ridge_regression(inverse, leaving, coefficients[leaving], ridges)[1]):  # noqa: B905
-        _add(others, -shift, inverse[place])
-    others[leaving] = 0
-    return others
+@jit(fastmath=True)
+def _combination(gram: Array, rows: Array, weights: Array) -> Array:
+    """Of some lines. Four at a time keep the memory busier than one does."""
+    total, fours = _zeros(gram.shape[1]), len(rows) // 4 * 4
+    for at in range(0, fours, 4):
+        a, b, c, d = rows[at], rows[at + 1], rows[at + 2], rows[at + 3]
+        u, v, w, z = weights[at], weights[at + 1], weights[at + 2], weights[at + 3]
+        for place in range(len(total)):
+            total[place] += u * gram[a, place] + v * gram[b, place] + w * gram[c, place] + z * gram[d, place]
+    for at in range(fours, len(rows)):
+        _add(total, weights[at], gram, rows[at])
+    return total
 
 
 @jit(fastmath=True)
-def _add(total: Array, weight: np.float32, values: Array) -> None:
+def _add(total: Array, weight: np.float32, gram: Array, row: int) -> None:
     for place in range(len(total)):
-        total[place] += weight * values[place]
+        total[place] += weight * gram[row, place]
+
+
+@jit()
+def _marked(marks: Array) -> Array:
+    places, count = np.empty(len(marks), np.int64), 0
+    for place in range(len(marks)):
+        places[count] = place
+        count += marks[place]
+    return places[:count]
+
+
+@jit()
+def _zeros(count: int) -> Array:
+    return np.zeros(count, np.float32)

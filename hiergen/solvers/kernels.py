@@ -17,6 +17,7 @@ KINDS = ("linear", "polynomial", "rbf", "sigmoid", "precomputed")  # in the orde
 _BLOCK, _TILE = 256, 512
 _COMMON = 0.1  # the share of rows with a feature, from which dense multiplication is the faster
 _MOST_LISTED = 2**24
+_FEW_ROWS = 16  # not worth loading numba for
 
 
 @stored("kernel")
@@ -130,6 +131,8 @@ def product(left: Matrix, right: Matrix) -> Array:
         return left @ right
     if left.shape[1] != right.shape[0]:  # compiled code would read past the end
         raise ValueError(f"cannot multiply {left.shape} by {right.shape}")
+    if left.shape[0] <= _FEW_ROWS:
+        return (left @ right).toarray()
     out = np.zeros((left.shape[0], right.shape[1]), np.result_type(left.dtype, right.dtype))
     _add_product(left.indptr, left.indices, left.data, right.indptr, right.indices, right.data, out)
     return out
@@ -137,7 +140,8 @@ def product(left: Matrix, right: Matrix) -> Array:
 
 def squared_norms(rows: Matrix) -> Array:
     if sparse.issparse(rows):
-        return _sums_of_squares(rows.indptr, rows.data)
+        squares = sparse.csr_array((rows.data**2, rows.indices, rows.indptr), rows.shape)
+        return squares @ np.ones(rows.shape[1], rows.dtype)  # which adds them in LibSVM's order
     return np.einsum("ij,ij->i", rows, rows)
 
 
@@ -157,12 +161,3 @@ def _add_product(
             value, column = values[entry], columns[entry]
             for other in range(np.uint64(right_starts[column]), np.uint64(right_starts[column + 1])):
                 target[np.uint32(right_columns[other])] += value * right[other]  # unsigned: no wrap-around test
-
-
-@jit()
-def _sums_of_squares(starts: Array, values: Array) -> Array:
-    sums = np.zeros(len(starts) - 1, values.dtype)
-    for row in range(len(sums)):
-        for value in values[starts[row] : starts[row + 1]]:
-            sums[row] += value * value
-    return sums

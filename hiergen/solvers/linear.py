@@ -34,11 +34,12 @@ class LinearSolver:
     def solve(self, positive: Array, negative: Array) -> Machine:
         """The machine's support is features, not rows, and its coefficients are their weights."""
         rows = np.concatenate([positive, negative])
-        signs = np.repeat([1.0, -1.0], [len(positive), len(negative)])
+        signs = np.full(self._x.shape[0], -1.0)
+        signs[positive] = 1
         weights = np.zeros(self._x.shape[1], np.single)
         goal = Goal(-1.0, TOLERANCE, _PASSES, overshoot=1.25)
-        if not descend(self._layout, rows, signs, goal, np.zeros(len(rows)), weights):
-            weights = self._primal_newton(rows, signs)
+        if not descend(self._layout, rows, signs, goal, np.zeros(len(signs)), weights):
+            weights = self._primal_newton(rows, signs[rows])
         support = np.flatnonzero(weights[:-1] != 0)
         return Machine(support, weights[support].astype(float), -float(weights[-1]) * self.constant)
 

@@ -1,75 +1,82 @@
-"""Ways to compile, and what compiled code needs but numba lacks: some of LAPACK, and a maximum that vectorises."""
+"""Compiling with numba, and calling LAPACK from compiled code. numba is slow to load, so it waits until it is used.
+
+It is slow to compile too, above all for array expressions, sorting, and indexing by arrays. Every user waits for that
+once, so compiled code is written as plain loops.
+"""
 
 from collections.abc import Callable
+from functools import cache, cached_property, partial, update_wrapper
 from typing import Any, TypeVar, cast
-
-from llvmlite.binding import add_symbol
-from numba import carray, config, njit, types
-from numba.core.codegen import get_host_cpu_features
-from numba.extending import get_cython_function_address, intrinsic
 
 F = TypeVar("F", bound=Callable[..., Any])
 
-# numba would compile for this very model of processor, so each kind of machine in a pool would compile anew, and round
-# in its own way. Nearly every x86 machine has these vector instructions.
-_HAS_VECTORS = {"+avx2", "+bmi2", "+fma"} <= set(get_host_cpu_features().split(","))
-vars(config).update(CPU_NAME="x86-64-v3" if _HAS_VECTORS else "generic", CPU_FEATURES="")
-
 
 def jit(**options: Any) -> Callable[[F], F]:
-    """numba's `njit`, without the interpreter lock. The code is kept on disk, if there is anywhere to write it."""
+    """numba's `njit`, without the interpreter lock."""
+    return cast(Callable[[F], F], partial(_Compiled, options))
 
-    def compile(function: F) -> F:
+
+@cache
+def load_numba() -> Any:
+    import numba
+    from llvmlite.binding import add_symbol
+    from numba.core.codegen import get_host_cpu_features
+    from numba.extending import get_cython_function_address
+
+    for name in (potrf.name, potri.name, potrs.name):
+        add_symbol(f"hiergen_{name}", get_cython_function_address("scipy.linalg.cython_lapack", name))
+    # numba would compile for this very model of processor, so each kind of machine in a pool would compile anew, and
+    # round in its own way. Nearly every x86 machine has these vector instructions.
+    has_vectors = {"+avx2", "+bmi2", "+fma"} <= set(get_host_cpu_features().split(","))
+    vars(numba.config).update(CPU_NAME="x86-64-v3" if has_vectors else "generic", CPU_FEATURES="")
+    return numba
+
+
+class _Compiled:
+    def __init__(self, options: dict[str, Any], function: Callable[..., Any]) -> None:
+        self._function, self._options = function, {"nogil": True, "no_cfunc_wrapper": True} | options
+        update_wrapper(self, function)
+
+    def __call__(self, *arguments: Any) -> Any:
+        return self.dispatcher(*arguments)
+
+    @cached_property
+    def dispatcher(self) -> Any:
+        """For Python to call. Its code is kept on disk, if there is anywhere to write it."""
         try:
-            return cast(F, njit(nogil=True, cache=True, **options)(function))
+            return load_numba().njit(self._function, cache=True, **self._options)
         except RuntimeError:  # a read-only installation, and no home folder
-            return cast(F, njit(nogil=True, **options)(function))
+            return load_numba().njit(self._function, **self._options)
 
-    return compile
+    @property
+    def _numba_type_(self) -> Any:
+        return self._inner._numba_type_
+
+    @cached_property
+    def _inner(self) -> Any:
+        """For compiled code to call. Leaving out the interface to Python saves much of the time to compile."""
+        return load_numba().njit(self._function, no_cpython_wrapper=True, **self._options)
+
+
+class _Lapack:
+    """Linked by name, so that callers can be cached on disk. Pointers pass as integers."""
+
+    def __init__(self, name: str, arguments: int) -> None:
+        self.name, self._arguments = name, arguments
+
+    @property
+    def _numba_type_(self) -> Any:
+        types = load_numba().types
+        return types.ExternalFunction(f"hiergen_{self.name}", types.uintp(*[types.uintp] * self._arguments))
 
 
 compiled = jit(error_model="numpy")
 inlined = jit(error_model="numpy", forceinline=True)
+potrf: Any = _Lapack("spotrf", 5)
+potri: Any = _Lapack("spotri", 5)
+potrs: Any = _Lapack("spotrs", 8)
 
 
 @jit()
 def keep_alive(arrays: Any) -> None:
     """numba frees an array after its last mention, and an address held by C code is no mention."""
-
-
-def _as_pointer(typing: Any, address: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.inttoptr(arguments[0], context.get_value_type(types.voidptr))
-
-    return types.voidptr(address), emit
-
-
-_pointer: Any = intrinsic(_as_pointer)
-
-
-@inlined
-def borrowed(array: Any) -> Any:
-    """A view whose references are not counted, which in a tight loop takes longer than the work. See `keep_alive`."""
-    return carray(_pointer(array.ctypes.data), array.shape, array.dtype)
-
-
-def _lapack(name: str, arguments: int) -> Any:
-    """Linked by name, so that callers can be cached on disk. Pointers pass as integers."""
-    add_symbol(f"hiergen_{name}", get_cython_function_address("scipy.linalg.cython_lapack", name))
-    return types.ExternalFunction(f"hiergen_{name}", types.uintp(*[types.uintp] * arguments))
-
-
-potrf, potri, potrs = _lapack("spotrf", 5), _lapack("spotri", 5), _lapack("spotrs", 8)
-
-
-def _larger(typing: Any, first: Any, second: Any) -> Any:
-    """`max` of two floats that are promised not to be NaN. Without that promise a running maximum is not vectorised."""
-
-    def emit(context: Any, builder: Any, signature: Any, pair: Any) -> Any:
-        promises = ("nnan", "nsz")
-        return builder.select(builder.fcmp_ordered(">", *pair, flags=promises), *pair, flags=promises)
-
-    return types.double(types.double, types.double), emit
-
-
-larger: Any = intrinsic(_larger)

@@ -9,8 +9,9 @@ from typing import NamedTuple
 import numpy as np
 
 from hiergen.arrays import Array
+from hiergen.solvers.intrinsics import larger
 from hiergen.solvers.kernels import KernelRows
-from hiergen.solvers.native import compiled, inlined, larger
+from hiergen.solvers.native import compiled, inlined
 
 BARRED = 1e300  # added or taken off, where a branch would be slower
 

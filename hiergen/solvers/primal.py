@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hiergen.arrays import Array, Matrix
-from hiergen.solvers.descent import Goal, SparseRows, descend
+from hiergen.solvers.descent import Goal, SparseRows, descend, score
 from hiergen.solvers.groups import Groups
 from hiergen.solvers.native import jit
 
@@ -19,6 +19,9 @@ _TOLERANCE = 0.04
 _FULL_PASSES = 50
 _ROUNDS = 3  # of belief propagation
 _FEW, _SAMPLE = 16, 6  # positive groups: all of so few are really left out, and so many of more
+
+_REPAIR = Goal(negative=0.0, tolerance=0.0, passes=3, overshoot=1.0)
+_PASS = Goal(negative=0.0, tolerance=_TOLERANCE, passes=1, overshoot=1.0)
 
 _compiled = jit(fastmath={"reassoc", "contract"}, error_model="numpy")
 
@@ -31,108 +34,117 @@ class NodeRows(NamedTuple):
 
     @staticmethod
     def of(x: Matrix, rows: Array, ridges: Array) -> "NodeRows":
-        return NodeRows(*_select(x.indptr, x.indices, x.data, x.shape[1], rows, ridges))
+        starts = np.append(0, np.cumsum(x.indptr[rows + 1] - x.indptr[rows], dtype=int)).astype(np.uint64)
+        columns, values = np.empty(starts[-1], np.uint32), np.empty(starts[-1], np.float32)
+        own, features = SparseRows(starts, columns, values, np.zeros(len(rows)), ridges), np.empty_like(columns)
+        count = _select(x.indptr, x.indices, x.data, rows, own, np.full(x.shape[1], -1, np.int32), features)
+        return NodeRows(own, features[:count])
 
 
-@_compiled
 def solve(node: NodeRows, labels: Array, groups: Groups, positive: int) -> tuple[Array, Array]:
     """One label against the rest: the weights, and each row's score when its group is left out."""
-    x, rows, signs = node.x, np.arange(len(labels)), np.where(labels == positive, 1.0, -1.0)
-    alpha, weights = _train(x, len(node.features), signs)
-    scores, support = _scores(x, rows, weights), np.flatnonzero(alpha)
-    moves = _moves(x, len(weights), groups, (signs * alpha).astype(np.float32))
-    tried = np.unique(groups.of_row[support[signs[support] > 0]])
-    left_out, found, expected = np.full(len(rows), np.nan, np.float32), 0.0, 0.0
-    for group in tried if len(tried) <= _FEW else np.random.permutation(tried)[:_SAMPLE]:
-        own, rest = _members(groups, group), support[groups.of_row[support] != group]
-        left_out[own] = _scores_without(x, own, rest, signs, alpha, weights.copy())
-        own = own[signs[own] > 0]
-        found, expected = found + (scores[own] - left_out[own]).sum(), expected + moves[own].sum()
-    moves[signs > 0] *= found / max(expected, _TOLERANCE)
-    return weights, np.where(np.isnan(left_out), scores - moves, left_out)
+    x, is_positive = node.x, labels == positive
+    signs = 2.0 * is_positive - 1
+    alpha, weights, scores = (
+        np.zeros(len(signs)),
+        np.zeros(len(node.features), np.float32),
+        np.empty(len(signs), np.float32),
+    )
+    _train(x, np.arange(len(signs)), signs, alpha, weights, scores)
+    support = np.flatnonzero(alpha)
+    moves = _moves(x, len(weights), groups, support, (signs * alpha).astype(np.float32))
+    tried = np.unique(groups.of_row[support[is_positive[support]]])
+    tried = tried if len(tried) <= _FEW else tried[np.arange(_SAMPLE) * len(tried) // _SAMPLE]
+    left_out = np.full_like(scores, np.nan)
+    _leave_out(x, groups, tried, support, signs, alpha, weights, left_out)
+    is_known = np.isfinite(left_out)
+    own = np.flatnonzero(is_known & is_positive)
+    moves[is_positive] *= (scores[own] - left_out[own]).sum() / max(moves[own].sum(), _TOLERANCE)
+    return weights, np.where(is_known, left_out, scores - moves)
 
 
-@_compiled
-def _train(x: SparseRows, width: int, signs: Array) -> tuple[Array, Array]:
-    """Few of the rest matter to one class, so between passes over all rows it works on the support alone."""
-    alpha, weights, support = np.zeros(len(signs)), np.zeros(width, np.float32), np.flatnonzero(signs > 0)
-    for _ in range(_FULL_PASSES):
-        own = alpha[support]
-        descend(x, support, signs[support], _repair(), own, weights)
-        alpha[support] = own
-        if descend(x, np.arange(len(signs)), signs, Goal(0.0, _TOLERANCE, 1, 1.0), alpha, weights):
-            break
-        support = np.flatnonzero(alpha)
-    return alpha, weights
-
-
-@_compiled
-def _repair() -> Goal:
-    return Goal(negative=0.0, tolerance=0.0, passes=3, overshoot=1.0)
-
-
-@_compiled
-def _scores_without(x: SparseRows, rows: Array, rest: Array, signs: Array, alpha: Array, w: Array) -> Array:
-    for row in rows:
-        own = slice(x.starts[row], x.starts[row + 1])
-        w[x.columns[own]] -= signs[row] * alpha[row] * x.values[own]
-    descend(x, rest, signs[rest], _repair(), alpha[rest], w)
-    return _scores(x, rows, w)
-
-
-@_compiled
-def _scores(x: SparseRows, rows: Array, weights: Array) -> Array:
-    scores = np.zeros(len(rows), np.float32)
-    for place, row in enumerate(rows):
-        for entry in range(x.starts[row], x.starts[row + 1]):
-            scores[place] += weights[x.columns[entry]] * x.values[entry]
-    return scores
-
-
-@_compiled
-def _moves(x: SparseRows, width: int, groups: Groups, coefficients: Array) -> Array:
+def _moves(x: SparseRows, width: int, groups: Groups, support: Array, coefficients: Array) -> Array:
     """How far each row's score falls when its group is left out."""
-    support, moves = np.flatnonzero(coefficients), np.zeros(len(coefficients), np.float32)
-    variances, precisions, messages = _propagate(x, width, support)
-    moves[support] = coefficients[support] * variances
-    shifts, sizes = np.zeros(width, np.float32), np.diff(groups.starts)[groups.of_row[support]]
-    for group in np.unique(groups.of_row[support[sizes > 1]]):
-        rows = _members(groups, group)
-        inside = rows[coefficients[rows] != 0]
-        _spread(x, inside, messages, -1, precisions)
-        for row in inside:
-            for entry in range(x.starts[row], x.starts[row + 1]):
-                shifts[x.columns[entry]] += coefficients[row] * x.values[entry] / precisions[x.columns[entry]]
-        moves[rows] = _scores(x, rows, shifts)
-        _spread(x, inside, messages, 1, precisions)
-        for row in inside:
-            shifts[x.columns[x.starts[row] : x.starts[row + 1]]] = 0
+    variances, precisions, messages = np.zeros_like(coefficients), np.ones(width, np.float32), np.empty_like(x.values)
+    _propagate(x, support, variances, precisions, messages)
+    moves = coefficients * variances
+    if len(groups.starts) <= len(groups.rows):
+        shared = np.unique(groups.of_row[support[np.diff(groups.starts)[groups.of_row[support]] > 1]])
+        _move_together(x, groups, shared, coefficients, precisions, messages, np.zeros_like(precisions), moves)
     return np.clip(moves, -1, 1)  # rows that are alike can inflate a variance
 
 
 @_compiled
-def _members(groups: Groups, group: int) -> Array:
-    return groups.rows[groups.starts[group] : groups.starts[group + 1]]
+def _train(x: SparseRows, rows: Array, signs: Array, alpha: Array, weights: Array, scores: Array) -> None:
+    """Few of the rest matter to one class, so between passes over all rows it works on the support alone."""
+    support = np.empty(len(rows), np.int64)
+    for turn in range(_FULL_PASSES):
+        size = 0
+        for row in range(len(rows)):
+            support[size] = row
+            size += alpha[row] != 0 if turn else signs[row] > 0
+        descend(x, support[:size], signs, _REPAIR, alpha, weights)
+        if descend(x, rows, signs, _PASS, alpha, weights):
+            break
+    for row in range(len(rows)):
+        scores[row] = score(x, row, weights)
 
 
 @_compiled
-def _spread(x: SparseRows, rows: Array, messages: Array, sign: int, precisions: Array) -> None:
-    for row in rows:
-        for entry in range(x.starts[row], x.starts[row + 1]):
-            precisions[x.columns[entry]] += sign * messages[entry]
+def _leave_out(
+    x: SparseRows, groups: Groups, tried: Array, support: Array, signs: Array, alpha: Array, w: Array, scores: Array
+) -> None:
+    """Fill in the scores of these groups' rows, each after repairing the solution without its group."""
+    rest = np.empty(len(support), np.int64)
+    for group in tried:
+        weights, size = w.copy(), 0
+        for row in support:
+            if groups.of_row[row] != group:
+                rest[size], size = row, size + 1
+                continue
+            for entry in range(x.starts[row], x.starts[row + 1]):
+                weights[x.columns[entry]] -= signs[row] * alpha[row] * x.values[entry]
+        descend(x, rest[:size], signs, _REPAIR, alpha.copy(), weights)
+        for member in range(groups.starts[group], groups.starts[group + 1]):
+            scores[groups.rows[member]] = score(x, groups.rows[member], weights)
 
 
 @_compiled
-def _propagate(x: SparseRows, width: int, support: Array) -> tuple[Array, Array, Array]:
+def _move_together(
+    x: SparseRows,
+    groups: Groups,
+    shared: Array,
+    coefficients: Array,
+    precisions: Array,
+    messages: Array,
+    shifts: Array,
+    moves: Array,
+) -> None:
+    """For groups of several rows: how the weights shift without all their messages."""
+    for group in shared:
+        rows = groups.rows[groups.starts[group] : groups.starts[group + 1]]
+        inside = [entry for row in rows if coefficients[row] for entry in range(x.starts[row], x.starts[row + 1])]
+        for entry in inside:
+            precisions[x.columns[entry]] -= messages[entry]
+        for row in rows:
+            for entry in range(x.starts[row], x.starts[row + 1]):
+                shifts[x.columns[entry]] += coefficients[row] * x.values[entry] / precisions[x.columns[entry]]
+        for row in rows:
+            moves[row] = score(x, row, shifts)
+        for entry in inside:
+            precisions[x.columns[entry]] += messages[entry]
+            shifts[x.columns[entry]] = 0
+
+
+@_compiled
+def _propagate(x: SparseRows, support: Array, variances: Array, precisions: Array, messages: Array) -> None:
     """Belief propagation: each row tells each of its features how precisely it pins that feature's weight down.
 
-    Returns the variance of each row's score without it, the weights' precisions, and those messages.
+    Fills in the variance of each row's score without it, the weights' precisions, and those messages.
     """
     starts, columns, values, _, ridges = x
-    precisions, messages = np.ones(width, np.float32), np.empty_like(values)
-    variances = np.empty(len(support), np.float32)
     for round in range(_ROUNDS):
-        for place, row in enumerate(support):
+        for row in support:
             variance = np.float32(0)
             for entry in range(starts[row], starts[row + 1]):
                 precisions[columns[entry]] -= messages[entry] if round else np.float32(0)
@@ -143,25 +155,22 @@ def _propagate(x: SparseRows, width: int, support: Array) -> tuple[Array, Array,
                     np.float32(ridges[row]) + max(variance - square / precisions[column], np.float32(0))
                 )
                 precisions[column] += messages[entry]
-            variances[place] = variance
-    return variances, precisions, messages
+            variances[row] = variance
 
 
 @_compiled
 def _select(
-    starts: Array, columns: Array, values: Array, width: int, rows: Array, ridges: Array
-) -> tuple[SparseRows, Array]:
-    ends = np.append(0, np.cumsum((starts[rows + 1] - starts[rows]).astype(np.int64))).astype(np.uint64)
-    x = SparseRows(ends, np.empty(ends[-1], np.uint32), np.empty(ends[-1], np.float32), np.zeros(len(rows)), ridges)
-    numbers, features = np.full(width, -1, np.int32), np.empty(ends[-1], np.int32)
+    starts: Array, columns: Array, values: Array, rows: Array, x: SparseRows, numbers: Array, features: Array
+) -> int:
+    """Copy the rows into `x`, numbering their features as they come, and count those."""
     filled = count = 0
-    for place, row in enumerate(rows):
-        for entry in range(starts[row], starts[row + 1]):
+    for place in range(len(rows)):
+        for entry in range(starts[rows[place]], starts[rows[place] + 1]):
             column = columns[entry]
             if numbers[column] < 0:
                 numbers[column], features[count] = count, column
                 count += 1
             x.columns[filled], x.values[filled] = numbers[column], values[entry]
-            x.squares[place] += values[entry] ** 2
+            x.squares[place] += values[entry] * values[entry]
             filled += 1
-    return x, features[:count]
+    return count

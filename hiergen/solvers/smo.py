@@ -13,8 +13,9 @@ from numba import literal_unroll
 
 from hiergen.arrays import Array, Matrix
 from hiergen.parallel import in_chunks
+from hiergen.solvers.intrinsics import borrowed
 from hiergen.solvers.kernels import Basis, KernelRows
-from hiergen.solvers.native import borrowed, compiled, inlined, keep_alive
+from hiergen.solvers.native import compiled, inlined, keep_alive
 from hiergen.solvers.picking import BARRED, ActiveSet, Variables, activate, curvature, extremes, pick, update_extremes
 from hiergen.solvers.svm_options import SvmOptions
 

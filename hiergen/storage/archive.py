@@ -106,7 +106,8 @@ def _encode(value: Any, arrays: dict[str, Array]) -> Any:
         return {"array": name}
     if sparse.issparse(value):
         value = value.tocsr()
-        return {"sparse": _encode([value.data, value.indices, value.indptr, value.shape], arrays)}
+        indices = value.indices.astype(np.uint16) if value.shape[1] <= 2**16 else value.indices
+        return {"sparse": _encode([value.data, indices, value.indptr, value.shape], arrays)}
     if not (entry := BY_KIND.get(type(value))):
         raise InputError(f"a {type(value).__name__} cannot be saved as data; in Python, use pickle")
     names = {attribute: name for name, attribute in entry.attributes.items()}

@@ -21,10 +21,10 @@ from hiergen.models.examples import Examples
 from hiergen.models.learners import squared_hinge
 from hiergen.models.learners.libsvm import LibSvm
 from hiergen.models.learners.squared_hinge import SquaredHinge
-from hiergen.models.machines import WeightMatrix
+from hiergen.models.machines import WeightMatrix, dense_weights
 from hiergen.models.sampling import hold_out
 from hiergen.models.training import TreeTrainer
-from hiergen.solvers import hinge, primal, softmax
+from hiergen.solvers import hinge, narrow, primal, softmax
 from hiergen.solvers.groups import Groups
 from hiergen.solvers.kernels import Kernel
 from hiergen.solvers.svm_options import SvmOptions
@@ -81,7 +81,9 @@ def test_softmax_weights_match_a_general_optimiser():
         return -weights @ log_softmax(w @ covariates, axis=1)[np.arange(300), targets] + ((w - 1) ** 2).sum() / 8
 
     expected = minimize(loss, np.ones(3), bounds=[(0, 9)] * 3).x
-    assert softmax.fit(covariates, targets, weights, prior).weights == pytest.approx(expected, abs=0.02)
+    assert softmax.fit(np.moveaxis(covariates, 0, -1), targets, weights, prior).weights == pytest.approx(
+        expected, abs=0.02
+    )
 
 
 @given(st.integers(2, 20), st.integers(0, 999))
@@ -142,6 +144,27 @@ def test_features_and_the_kernel_matrix_give_the_same_weights():
     assert primal.solve(own, y, Groups.of(np.arange(400)), 3)[0] == pytest.approx(
         (x[support].T @ coefficients)[own.features], abs=0.03
     )
+
+
+@pytest.mark.parametrize("size", [1, 3, 20])
+def test_dense_features_give_the_machine_and_the_left_out_scores_of_the_kernel_matrix(size):
+    x, y = blobs(4, 400, noise=2)
+    gram, groups = (x @ x.T).astype(np.float32), np.arange(400) // size
+    weights, scores = narrow.solve(x, y, Groups.of(groups), np.full(400, 5.0), 0)
+    support, coefficients, left_out = solve(gram, y, 5.0, 0, groups)
+    assert x @ weights == pytest.approx(gram[:, support] @ coefficients, abs=0.02)
+    assert np.abs(scores - left_out).mean() < np.abs(x @ weights - left_out).mean() / 3
+
+
+def test_few_long_rows_are_kept_instead_of_their_weights():
+    x, _ = documents(40, 160, words=20_000, length=100)
+    x = normalize(x).astype(np.float32)
+    blend = TreeTrainer(SquaredHinge(Kernel(), 4.0), Examples(x[:80], np.arange(80) % 40), 1).blend(
+        [Hierarchy.flat(names(40))]
+    )
+    machines = blend.members[0].machines
+    assert machines.basis.nnz + machines.coefficients.nnz < np.count_nonzero(dense_weights(machines)) / 5
+    assert x @ dense_weights(machines) == pytest.approx(machines(x), abs=1e-5)
 
 
 def test_probabilities_are_calibrated():

@@ -103,7 +103,7 @@ def test_the_step_gets_what_an_environment_module_set(tmp_path, monkeypatch):
 def test_compiled_code_serves_another_model_of_processor():
     code = (
         "import numpy; from hiergen.solvers.hinge import submatrix as f;"
-        "f(numpy.eye(2, dtype='f'), numpy.arange(2)); print(len(f.stats.cache_misses))"
+        "f(numpy.eye(2, dtype='f'), numpy.arange(2)); print(len(f.dispatcher.stats.cache_misses))"
     )
     other = "import llvmlite.binding; llvmlite.binding.get_host_cpu_name = lambda: 'znver2';"
     subprocess.check_output([sys.executable, "-c", code])

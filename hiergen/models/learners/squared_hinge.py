@@ -17,16 +17,18 @@ from hiergen.models.learners import Learner, Trained, Trainer
 from hiergen.models.machines import Machines
 from hiergen.models.sampling import folds
 from hiergen.parallel import parallel_map
-from hiergen.solvers import hinge, primal
+from hiergen.solvers import hinge, narrow, primal
 from hiergen.solvers.binary import Machine
 from hiergen.solvers.groups import Groups
 from hiergen.solvers.kernels import Kernel, quick_gram, squared_norms
 from hiergen.storage.schema import stored
 
 GRAM_ROWS = 20_000  # the largest kernel matrix that is built: 1.6 GB
-_SHORT = 200  # rows are short if there are this many of them for each value in one
+_NARROW = 8  # rows for each dense feature, from which a linear kernel needs no matrix
+_SHORT = 50  # rows are short if there are this many of them for each value in one
 _SMALLER_SIDE = 4_000  # rows; the time to solve grows as their cube
-_WEIGHTS = 25_000_000  # in one level of a tree, shared out by rows
+_WEIGHTS = 4_000_000, 25_000_000  # in one level of a tree: four for each value of the rows, within these bounds
+_ROOMY = 20  # possible weights for each value of the rows; most weights are 0
 _FAR = 1e3  # gamma times a squared length, past which single precision loses the distances between rows
 
 
@@ -43,6 +45,8 @@ class SquaredHinge(Learner):
             raise InputError("some features are too large to compute with unscaled; use --features standard")
         if self.kernel.kind == "linear" and sparse.issparse(x) and rows > min(_SHORT * x.nnz / rows, GRAM_ROWS):
             return _PrimalTrainer(x, examples.groups, ridges)
+        if self.kernel.kind == "linear" and not sparse.issparse(x) and rows > _NARROW * x.shape[1]:
+            return _NarrowTrainer(x.astype(np.double), examples.groups, ridges)
         if self.kernel.kind == "rbf" and self.kernel.gamma * longest > _FAR:
             x = examples.x.astype(np.double)
         return _KernelTrainer(x, examples.groups, ridges, self, threads)
@@ -73,10 +77,13 @@ class _KernelTrainer(Trainer):
         return list(map(Trained, map(machines.average, zip(*parts, strict=True)), scores))
 
     def pack(self, trained: Sequence[Machine]) -> Machines:
-        return machines.over_rows(trained, self._kernel, self._x, threads=self._threads)
+        """A few long rows take less room than the weights of many linear machines, and are no slower."""
+        is_smaller = sparse.issparse(self._x) and _ROOMY * self._x.nnz < len(trained) * self._x.shape[1]
+        pack = machines.expansion if is_smaller else machines.over_rows
+        return pack(trained, self._kernel, self._x)
 
     def shortcut(self, trained: Sequence[Machine]) -> Callable[[Array], Array] | None:
-        if self._kernel.kind == "linear" or (whole := self._whole) is None:
+        if (whole := self._whole) is None:
             return None
         coefficients, rho = machines.stack(trained, len(whole), exact=False)
         return lambda rows: np.ascontiguousarray((coefficients @ whole[rows].T).T) - rho
@@ -94,19 +101,29 @@ class _KernelTrainer(Trainer):
         return quick_gram(self._kernel, self._x, self._threads) if self._x.shape[0] <= GRAM_ROWS else None
 
 
-class _PrimalTrainer(Trainer):
+class _LinearTrainer(Trainer):
     def __init__(self, x: Matrix, groups: Array, ridges: Array) -> None:
         self._x, self._groups, self._ridges = x, groups, ridges
 
+    def pack(self, trained: Sequence[Machine]) -> Machines:
+        return machines.over_features(trained, self._x.shape[1])
+
+
+class _NarrowTrainer(_LinearTrainer):
+    def fit(self, rows: Array, targets: Array, children: Sequence[int], threads: int) -> list[Trained]:
+        solve = partial(narrow.solve, self._x[rows], targets, Groups.of(self._groups[rows]), self._ridges[rows])
+        features, solutions = np.arange(self._x.shape[1]), parallel_map(solve, children, threads)
+        return [Trained(Machine(features, weights, 0.0), scores.astype(np.float32)) for weights, scores in solutions]
+
+
+class _PrimalTrainer(_LinearTrainer):
     def fit(self, rows: Array, targets: Array, children: Sequence[int], threads: int) -> list[Trained]:
         own, groups = primal.NodeRows.of(self._x, rows, self._ridges[rows]), Groups.of(self._groups[rows])
+        quotas = 1 + np.clip(4 * self._x.nnz, *_WEIGHTS) * np.bincount(targets) // self._x.shape[0]
 
         def fit_child(child: int) -> Trained:
             weights, scores = primal.solve(own, targets, groups, child)
-            kept = machines.prune(weights, 1 + _WEIGHTS * int((targets == child).sum()) // self._x.shape[0])
+            kept = machines.prune(weights, quotas[child])
             return Trained(Machine(own.features[kept], weights[kept], 0.0), scores)
 
         return parallel_map(fit_child, children, threads)
-
-    def pack(self, trained: Sequence[Machine]) -> Machines:
-        return machines.over_features(trained, self._x.shape[1])

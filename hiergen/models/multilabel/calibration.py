@@ -9,7 +9,7 @@ import numpy as np
 from hiergen.arrays import Array
 from hiergen.models.multilabel.forest import Forest
 from hiergen.models.multilabel.held_out import HeldOut
-from hiergen.solvers.softmax import fit_binary
+from hiergen.solvers.softmax import Prior, fit_binary
 from hiergen.storage.schema import stored
 
 TYPICAL_SLOPE = 3.0  # a row on an SVM's margin is right 19 times in 20
@@ -18,7 +18,6 @@ _TYPICAL = np.array([TYPICAL_SLOPE, 0.0, 0.0])
 _POOLING_ROUNDS = 10
 
 Problems = dict[int, tuple[Array, Array, Array]]  # by node: terms, targets and row weights
-Normal = tuple[Array, Array]  # a mean and a precision
 
 
 @stored("node-calibration")
@@ -40,7 +39,7 @@ class NodeCalibration:
 class Calibrated(NamedTuple):
     calibration: NodeCalibration
     log_loss: float  # of the held-out margins
-    prior: Normal | None = None
+    prior: Prior | None = None
 
 
 def best_sibling(margins: Array) -> Array:
@@ -64,13 +63,13 @@ def platt_slopes(forest: Forest, held_out: list[HeldOut]) -> Calibrated:
     loss = 0.0
     for node, (terms, is_on, weights) in problems.items():
         targets = np.where(is_on, 1 - 1 / (is_on.sum() + 2), 1 / (len(is_on) - is_on.sum() + 2))
-        slope, vague = _TYPICAL[:1], np.array([[1e-6]])
-        coefficients[node, :1], _, node_loss = fit_binary(terms[:, :1].copy(), targets, weights, slope, vague, slope)
+        vague = Prior(_TYPICAL[:1], np.array([[1e-6]]))
+        coefficients[node, :1], _, node_loss = fit_binary(terms[:, :1].copy(), targets, weights, vague, vague.mean)
         loss += node_loss
     return Calibrated(NodeCalibration(coefficients), loss)
 
 
-def pooled_platt(forest: Forest, held_out: list[HeldOut], prior: Normal | None = None) -> Calibrated:
+def pooled_platt(forest: Forest, held_out: list[HeldOut], prior: Prior | None = None) -> Calibrated:
     """All three coefficients, under a normal prior that by default is itself fitted to the nodes (empirical Bayes).
 
     So a rare node borrows from the others, and siblings compete only as far as the data show that they do.
@@ -91,18 +90,18 @@ def view_shares(forest: Forest, views: Sequence[list[HeldOut]]) -> tuple[Array, 
 
 
 def _fit_pooled(
-    coefficients: Array, problems: Problems, typical: Array, fixed: Normal | None = None
-) -> tuple[Normal, float]:
+    coefficients: Array, problems: Problems, typical: Array, fixed: Prior | None = None
+) -> tuple[Prior, float]:
     """Fills in the coefficients, and returns the prior and the log loss."""
     nodes, one = list(problems), np.eye(len(typical))
-    prior, losses = fixed or (typical, one / 4), np.zeros(0)
+    prior, losses = fixed or Prior(typical, one / 4), np.zeros(0)
     for _ in range((1 if fixed else _POOLING_ROUNDS) if nodes else 0):
-        fits = [fit_binary(*problems[node], prior[0], prior[1], coefficients[node]) for node in nodes]
+        fits = [fit_binary(*problems[node], prior, coefficients[node]) for node in nodes]
         found, precisions, losses = map(np.array, zip(*fits, strict=True))
         coefficients[nodes] = found
         mean = (found.sum(axis=0) + typical) / (len(nodes) + 1)  # one imagined node steadies a tiny forest
         spread = ((found - mean).T @ (found - mean) + np.linalg.inv(precisions).sum(axis=0) + one) / (len(nodes) + 1)
-        prior = mean, np.linalg.inv(spread)
+        prior = Prior(mean, np.linalg.inv(spread))
     return prior, float(losses.sum())
 
 

@@ -5,6 +5,7 @@ from math import ceil, sqrt
 
 import numpy as np
 from scipy import sparse
+from scipy.linalg import qr
 
 from hiergen.arrays import Array, Matrix, dense
 from hiergen.models.examples import Examples
@@ -14,6 +15,7 @@ from hiergen.tree.hierarchy import NO_PARENT, Hierarchy
 Split = Callable[[Array, int], Array]  # from cosines between some classes, and a count, to a group for each
 
 _PROJECTED = 200  # dimensions kept of sparse features, before the discriminant projection
+_ITERATIONS = 3
 _SHRINKAGE = 0.1
 _FAINTEST = 1e-12
 _RESTARTS, _ROUNDS = 5, 20
@@ -29,19 +31,30 @@ def centroid_cosines(examples: Examples) -> Array:
 
 def discriminant_cosines(examples: Examples) -> Array:
     """Li, Zhu and Ogihara's Linear Projection: centroids, in the space where classes are spherical."""
-    from sklearn.utils.extmath import randomized_svd
-
     x, width = examples.x, examples.x.shape[1]
     if min(x.shape) > _PROJECTED:
-        x, width = x @ randomized_svd(x, _PROJECTED, n_iter=2, random_state=0)[2].T, _PROJECTED
+        x, width = _principal_coordinates(x), _PROJECTED
     elif x.shape[0] < width:  # the rows span few of the dimensions, and the rest change nothing
-        values, vectors = np.linalg.eigh(dense(x @ x.T).astype(float))
-        x = vectors * np.sqrt(np.maximum(values, 0))
+        x = _square_root(dense(x @ x.T))
     centroids = class_means(x := dense(x), examples.labels)
     residuals = x - centroids[examples.labels]
     scatter = residuals.T @ residuals
     scatter += np.eye(len(scatter)) * (_SHRINKAGE * scatter.trace() / width or 1)
     return centred_cosines(centroids @ np.linalg.solve(scatter, centroids.T))
+
+
+def _principal_coordinates(x: Matrix) -> Array:
+    """By subspace iteration among the rows. Text has far more features than rows, so a usual SVD would be slower."""
+    basis = np.random.default_rng(0).standard_normal((x.shape[0], _PROJECTED), np.float32)
+    for _ in range(_ITERATIONS):
+        basis = qr(x @ (x.T @ basis), mode="economic")[0]
+    return basis @ _square_root(basis.T @ (x @ (x.T @ basis)))
+
+
+def _square_root(products: Array) -> Array:
+    """Rows that have these inner products."""
+    values, vectors = np.linalg.eigh(products.astype(float))
+    return vectors * np.sqrt(np.maximum(values, 0))
 
 
 def confusion_cosines(beliefs: Array, truth: Array) -> Array:
