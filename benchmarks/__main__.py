@@ -8,6 +8,7 @@ ALL = (
     "accuracy",
     "analyses",
     "speed",
+    "released",
     "solvers",
     "scale",
     "multilabel",

@@ -1,14 +1,18 @@
 """A model at work: coding at a promised precision, finding wrong labels, refitting and serving."""
 
 import json
+import os
 import re
 import subprocess
 import sys
+import tempfile
+import time
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from http.client import HTTPConnection
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 from cleanlab.rank import get_label_quality_scores
@@ -99,21 +103,28 @@ def wrong_labels(sets: Sequence[str] = ("clinc150", "naics")) -> None:
 
 
 def refit(sets: Sequence[str] = ("banking77-10", "wikivitals")) -> None:
-    """The old model lacks five classes and an eleventh of the other rows. All texts are in the encoder's cache."""
+    """The old model lacks five classes and an eleventh of the other rows. It was made with nothing encoded yet.
+
+    So the refit has to encode the new rows. Then both are timed again on all rows, with every text in the cache.
+    """
 
     def row(name: str) -> list[str]:
         (train, _, test), rng = load(name), np.random.default_rng(0)
         labels = np.array(train.single_labels())
         is_old = ~np.isin(labels, rng.choice(np.unique(labels), 5, replace=False)) & (rng.random(len(train)) > 1 / 11)
-        old, (evolved, long) = _evolved(train.take(is_old), new_classes=False), timed(lambda: _evolved(train))
-        (new, _), short = timed(lambda: refitting.refit(old, train.take(slice(None)), THREADS))
-        return [
-            name,
-            f"{short / long:.2f}",
-            *(f"{evaluate(own, test, None, THREADS)['accuracy']:.1%}" for own in (old, new, evolved)),
-        ]
+        _evolved(train.take(slice(200)))  # loads the libraries
+        with tempfile.TemporaryDirectory() as empty, patch.dict(os.environ, XDG_CACHE_HOME=empty):
+            old, first = timed(lambda: _evolved(train.take(is_old), new_classes=False), time.process_time)
+            (new, _), short = timed(lambda: refitting.refit(old, train.take(slice(None)), THREADS), time.process_time)
+            evolved, anew = timed(lambda: _evolved(train), time.process_time)
+            again = timed(lambda: refitting.refit(old, train.take(slice(None)), THREADS), time.process_time)[1]
+        accuracies = (f"{evaluate(own, test, None, THREADS)['accuracy']:.1%}" for own in (old, new, evolved))
+        return [name, f"{short / first:.2f}", f"{again / anew:.2f}", *accuracies]
 
-    table(["Set", "Time, as a share of evolve's", "Old model", "Refitted", "Evolved anew"], map(row, sets))
+    table(
+        ["Set", "CPU time, over the first evolve's", "With all texts cached", "Old model", "Refitted", "Evolved anew"],
+        map(row, sets),
+    )
 
 
 def server(name: str = "banking77-10") -> None:

@@ -1,5 +1,6 @@
 """Wall-clock ratios against the fastest peers, on the same cores. Each time is the best of a few."""
 
+import os
 import subprocess
 import sys
 import tempfile
@@ -7,6 +8,7 @@ import warnings
 from collections.abc import Callable
 from itertools import pairwise
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 import omikuji
@@ -127,10 +129,11 @@ def cores() -> None:
 def start_up() -> None:
     sklearn = min(_python("-c", "import sklearn") for _ in range(5))
     with tempfile.TemporaryDirectory() as folder:
-        demo = _command("demo", "--out", f"{folder}/run")
-        commands = {"--help": ["--help"], "status": ["status", f"{folder}/run"]}
+        with patch.dict(os.environ, NUMBA_CACHE_DIR=f"{folder}/compiled"):
+            demos = {name: _command("demo", "--out", f"{folder}/{name}") for name in ("first demo", "demo")}
+        commands = {"--help": ["--help"], "status": ["status", f"{folder}/demo"]}
         seconds = {name: min(_command(*words) for _ in range(5)) for name, words in commands.items()}
-    rows = ([name, f"{own:.2f}", f"{own / sklearn:.2f}"] for name, own in (seconds | {"demo": demo}).items())
+    rows = ([name, f"{own:.2f}", f"{own / sklearn:.2f}"] for name, own in (seconds | demos).items())
     table(["Command", "Seconds", "Against importing scikit-learn"], rows)
 
 

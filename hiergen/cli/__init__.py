@@ -1,5 +1,6 @@
 """The command line. Commands import what they need when they run, so that `--help` and `status` are quick."""
 
+import gc
 import sys
 import warnings
 
@@ -16,6 +17,7 @@ multilabel.register(app)
 
 
 def main() -> None:
+    gc.set_threshold(100_000)  # or a tenth of a short command goes to looking for garbage among the libraries
     warnings.formatwarning = lambda message, *details, **more: f"hiergen: {message}\n"
     try:
         app()

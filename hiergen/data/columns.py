@@ -101,7 +101,7 @@ def _splitting(dataset: Dataset, role: Role) -> set[str]:
 
 def _for_leaks(dataset: Dataset, name: str, role: Role, is_told: bool) -> leaks.Column:
     if role == Role.NUMBER:
-        return leaks.Column(name, numbers.parse(dataset.column(name), dataset.decimal), "--numeric", is_told)
+        return leaks.Column(name, numbers.parsed(dataset, [name])[0], "--numeric", is_told)
     cells = categories(dataset, name) if role != Role.TEXT else dataset.texts(name)
     is_settled = is_told or column_key(name) == "text"
     return leaks.Column(
@@ -115,7 +115,7 @@ def _role(name: str, dataset: Dataset, classes: Array) -> Role:
         return Role.CATEGORY
     if column_key(name) == "text" or _is_prose(column.slice(0, 200)):
         return Role.TEXT
-    values = numbers.parse(column, dataset.decimal)
+    (values,) = numbers.parsed(dataset, [name])
     if np.isnan(values).all():
         return Role.EMPTY
     if _may_be_dates(values) and dates.are_dates(dataset.texts(name)[:: 1 + len(dataset) // 500]):

@@ -33,6 +33,7 @@ class Dataset:
     jobs: int | None = None  # the threads that may encode its texts
     label_columns: dict[str, list[Any]] = field(default_factory=dict)  # of rows to predict, as they stand
     roles: dict[str, Any] = field(default_factory=dict, init=False, repr=False)  # remembered by `column_roles`
+    numbers: dict[str, Array] = field(default_factory=dict, init=False, repr=False)  # and by `parsed`
     _term_counts: dict[tuple[str, str, bool], Matrix] = field(default_factory=dict, init=False, repr=False)
 
     def __len__(self) -> int:
@@ -44,7 +45,7 @@ class Dataset:
 
     @property
     def is_multilabel(self) -> bool:
-        return any(len(labels) > 1 for labels in self.labels or [])
+        return max(map(len, self.labels or []), default=0) > 1
 
     def single_labels(self) -> list[str]:
         for row, labels in enumerate(self.labels or []):

@@ -39,9 +39,9 @@ class Column:
     def is_numeric(self) -> bool:
         return self.values.dtype != object
 
-    @property
+    @cached_property
     def count(self) -> int:
-        return int(self.codes.max()) + 1
+        return len(np.unique(self.values if self.is_numeric else self.codes))
 
     @property
     def is_flag(self) -> bool:

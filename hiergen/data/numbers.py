@@ -26,6 +26,8 @@ def decimal_mark(dataset: Dataset) -> str:
     known, usual = dataset.options.numbers, dataset.options.usual_decimal
     names = numeric_columns(dataset) if known is None else filter(dataset.has_column, known)
     cells = _stacked([column for name in names if (column := _sample(dataset, name)).type == pa.string()])
+    if usual != "," and not pc.any(pc.match_substring(cells, ",")).as_py():
+        return "."
     cells = _bare(cells.filter(pc.match_substring_regex(cells, r"\d[.,]\d")))
     point, comma = (len(_matching(cells, _pattern(mark))) for mark in ".,")
     mark = (usual or ".") if point == comma else "," if comma > point else "."
@@ -47,7 +49,8 @@ def numeric_columns(dataset: Dataset) -> tuple[str, ...]:
     if not names:
         return ()
     cells = _stacked([_sample(dataset, name).cast(pa.string()) for name in names])
-    values = np.fmin(*(np.abs(parse(cells, mark)) for mark in ".,")).reshape(len(names), -1)
+    values = np.abs(parse(cells, "."))
+    values = (np.fmin(values, np.abs(parse(cells, ","))) if np.isinf(values).any() else values).reshape(len(names), -1)
     return tuple(
         name for name, own in zip(names, values, strict=True) if np.isinf(own).sum() * 4 <= np.isfinite(own).sum()
     )
@@ -63,19 +66,24 @@ def _matching(cells: Any, pattern: str) -> Any:
 
 def read_numbers(dataset: Dataset, names: Sequence[str]) -> Array:
     """Columns as a float matrix, with NaN where a value is missing."""
-    columns = [dataset.column(name) for name in names]
-    values = np.empty((len(names), len(dataset)))
-    for kind in {column.type for column in columns}:
-        places = [place for place, column in enumerate(columns) if column.type == kind]
-        parsed = parse(_stacked([columns[place] for place in places]), dataset.decimal)
-        values[places] = parsed.reshape(len(places), -1)
+    values = np.array(parsed(dataset, names)).reshape(len(names), len(dataset))
     if np.isinf(values).any():
         row, place = np.argwhere(np.isinf(values.T))[0]
         raise InputError(
-            f"{dataset.where(row)}: {str(columns[place][row].as_py())[:40]!r} is not a finite number, "
+            f"{dataset.where(row)}: {str(dataset.column(names[place])[row].as_py())[:40]!r} is not a finite number, "
             f"but column {names[place]!r} holds numbers; correct it, or see --categorical and --ignore"
         )
     return np.ascontiguousarray(values.T)
+
+
+def parsed(dataset: Dataset, names: Sequence[str]) -> list[Array]:
+    """These columns, each parsed once. Those of one type are parsed together, since a table may have thousands."""
+    new = {name: dataset.column(name) for name in names if name not in dataset.numbers}
+    for kind in {column.type for column in new.values()}:
+        own = {name: column for name, column in new.items() if column.type == kind}
+        values = parse(_stacked([*own.values()]), dataset.decimal).reshape(len(own), -1)
+        dataset.numbers.update(zip(own, values, strict=True))
+    return [dataset.numbers[name] for name in names]
 
 
 def parse(cells: Any, decimal: str) -> Array:

@@ -112,9 +112,8 @@ class Numbers:
 
     @classmethod
     def fit(cls, dataset: Dataset, names: list[str]) -> tuple[Self, Matrix]:
-        values = numbers.read_numbers(dataset, names)
-        medians = np.array([_median(column[~np.isnan(column)]) for column in values.T])
-        return cls(names, medians), np.where(np.isnan(values), medians, values)
+        medians = np.array([_median(column[~np.isnan(column)]) for column in numbers.parsed(dataset, names)])
+        return (source := cls(names, medians)), source(dataset)
 
     @property
     def width(self) -> int:
@@ -125,7 +124,8 @@ class Numbers:
 
     def __call__(self, dataset: Dataset) -> Matrix:
         values = numbers.read_numbers(dataset, self.names)
-        return np.where(np.isnan(values), self.medians, values)
+        np.copyto(values, self.medians, where=np.isnan(values))
+        return values
 
 
 @stored("vectors")

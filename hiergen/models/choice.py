@@ -18,7 +18,7 @@ _WORTH_A_TREE = 0.002  # of the log loss
 _CONTENDERS = 32  # of each row's classes, the likeliest; the others have next to no part in weighing trees
 _FLOOR = -30.0
 _CLEAR = 1.645  # standard errors
-_WORTH_CHANGING = 0.005  # the accuracy that changes must gain together
+_WORTH_CHANGING = 0.003  # the accuracy that changes must gain together
 _ENOUGH = 0.8  # of the best tree's gain
 
 
@@ -27,10 +27,25 @@ class Choice(NamedTuple):
     weights: Array  # of each tree in the model, and last of the log of class size
 
 
+class Figures(NamedTuple):
+    """How some trees do on some rows."""
+
+    losses: Array  # (trees, rows), like the next
+    errors: Array
+    weights: Array  # of the rows
+    groups: Array
+
+    def joined(self, more: "Figures") -> "Figures":
+        return Figures(
+            *map(np.hstack, zip(self, more._replace(groups=more.groups + self.groups.max() + 1), strict=True))
+        )
+
+
 class Front(NamedTuple):
     """Says that the finalists are one tree with more and more changes."""
 
     is_corrected: bool  # the second only corrects misfiled classes
+    more: Figures | None = None  # on other rows that had no part in finding the changes
 
 
 class Chooser:
@@ -48,8 +63,7 @@ class Chooser:
         sizes = np.broadcast_to(log_sizes, tables[0].shape)
         self._covariates = np.stack([*(np.maximum(table, _FLOOR) for table in tables), sizes], axis=1, dtype=np.float32)
         self._contenders = _contenders(self._covariates, rows.labels)
-        self._losses = np.array([brier(table, rows.labels) for table in tables[:finalists]])
-        self._errors = np.array([table.argmax(axis=1) != rows.labels for table in tables[:finalists]], float)
+        self._losses, self._errors = losses_and_errors(tables[:finalists], rows.labels)
         self._rows, self._truth, self._may_blend, self._front = rows, rows.labels, may_blend, front
 
     def cross_fit(self, threads: int) -> tuple[Choice, Array, Array]:
@@ -70,28 +84,26 @@ class Chooser:
     def _choose_without(self, left_out: Array) -> Choice:
         row_weights = (self._truth != UNSEEN) * self._rows.weights
         row_weights[left_out] = 0
-        losses = self._losses @ row_weights
-        winner = best_tree(self._losses, self._errors, row_weights, self._rows.groups, self._front)
+        winner = best_tree(Figures(self._losses, self._errors, row_weights, self._rows.groups), self._front)
         if self._may_blend:
-            between = range(1, len(losses) - 1) if self._front else ()  # they add nothing to the front's two ends
+            between = range(1, len(self._losses) - 1) if self._front else ()  # they add nothing to the front's two ends
             trees = [tree for tree in range(self._covariates.shape[1] - 1) if tree not in between]
-            weights = blend(self._contenders, row_weights, trees)
-            blended = softmax.log_softmax(_weighted(weights, self._covariates))
-            if weights[:-1].any() and brier(blended, self._truth) @ row_weights < losses[winner]:
+            if (weights := blend(self._contenders, row_weights, trees))[:-1].any():
                 return Choice(winner, weights)
         return Choice(winner, np.eye(self._covariates.shape[1])[winner])
 
 
-def best_tree(losses: Array, errors: Array, row_weights: Array, groups: Array, front: Front | None) -> int:
-    """From (trees, rows) figures. On a front, the first tree that is as good as the best.
+def best_tree(figures: Figures, front: Front | None) -> int:
+    """On a front, the first tree that is as good as the best.
 
     Corrections must not clearly harm, and other changes must help.
     """
+    losses, errors, row_weights, groups = figures.joined(front.more) if front and front.more else figures
     if not front:
         return int((losses @ row_weights).argmin())
 
-    def gain(figures: Array, before: int, after: int) -> tuple[float, float]:
-        mean, variance = mean_and_variance(figures[before] - figures[after], row_weights, groups)
+    def gain(table: Array, before: int, after: int) -> tuple[float, float]:
+        mean, variance = mean_and_variance(table[before] - table[after], row_weights, groups)
         return mean, variance**0.5
 
     mean, noise = gain(losses, 0, int(front.is_corrected))
@@ -103,6 +115,11 @@ def best_tree(losses: Array, errors: Array, row_weights: Array, groups: Array, f
     slack = (1 - _ENOUGH) * gain(losses, first, best)[0]
     shortfalls = (gain(losses, place, best) for place in range(first, best + 1))
     return first + next(place for place, (mean, noise) in enumerate(shortfalls) if mean <= min(noise, slack))
+
+
+def losses_and_errors(tables: Sequence[Array], truth: Array) -> Array:
+    """(2, trees, rows), from each tree's (rows, classes) log-probabilities."""
+    return np.array([[brier(own, truth) for own in tables], [own.argmax(axis=1) != truth for own in tables]], float)
 
 
 def brier(log_probabilities: Array, truth: Array) -> Array:

@@ -35,6 +35,8 @@ Losses = dict[Any, float]  # of points that were tried elsewhere
 _AXES = {"gamma": range(-2, 5), "cost": range(-2, 3)}  # a step doubles gamma, and makes C four times as large
 _USUAL = range(-1, 3)  # the steps that most climbs stay within
 _WORTH_A_STEP = 0.0003
+_PRICE_OF_GAMMA = 0.002  # of fitness, for each step: an extreme gamma suits a sample better than it does a blend
+_SHARE, _GROWTH = 20, 4  # a large run can afford a sample of a twentieth, up to four times the usual one
 
 
 def tune(study: Study, rows: Array, threads: int, known: Losses | None = None) -> Tuned:
@@ -52,7 +54,7 @@ class Tuner:
         self._losses = {(point, 1.0): loss for point, loss in known.items()}
 
     def tune(self, threads: int) -> Tuned:
-        climber = Climber(self.loss, self._axes, lambda _: _WORTH_A_STEP, threads=threads)
+        climber = Climber(self._priced, self._axes, lambda _: _WORTH_A_STEP, threads=threads)
         partners, is_thorough = self._study.partners, self._settings.budget.keeps_alternatives
         rivals = [view for view in self._samples if view not in partners]
         points = [climber.climb(climber.best(self._starts(rivals)))]
@@ -84,6 +86,9 @@ class Tuner:
             scores = CrossValidationEvaluator(sample, self._learner(point), 1).score(self._trials)
             self._losses[point, name_weight] = -max(score.fitness or 0 for score in scores)
         return self._losses[point, name_weight]
+
+    def _priced(self, point: Point) -> float:
+        return self.loss(point) + _PRICE_OF_GAMMA * abs(point.gamma)
 
     def _sample(self, views: list[str]) -> Examples:
         return replace(self._study.train[views].take(self._rows), labels=self._labels)
@@ -125,7 +130,8 @@ def _sample(study: Study, rows: Array) -> Array:
     real, names = rows[rows < study.train.real], rows[rows >= study.train.real]
     if len(set(labels[real])) < 2:
         return rows[: budget.tuning_rows]
-    real = real[sample_classes(labels[real], budget.tuning_cells, budget.tuning_rows, rng)]
+    cells = np.clip(len(real) * len(study.classes) // _SHARE, budget.tuning_cells, _GROWTH * budget.tuning_cells)
+    real = real[sample_classes(labels[real], cells, budget.tuning_rows, rng)]
     return np.append(real, names[np.isin(labels[names], labels[real])])
 
 

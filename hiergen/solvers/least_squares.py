@@ -7,7 +7,7 @@ a Cholesky factor and extend it, so that a new row costs the square of its size,
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import cholesky, lapack, solve_triangular
+import scipy
 
 from hiergen.arrays import Array, Matrix, dense, stack_rows
 from hiergen.errors import InputError
@@ -46,7 +46,9 @@ class Primal:
 
     def store(self, rows: Matrix, targets: Array, times: Array) -> None:
         x = self.space.coordinates(rows)
-        self._factor = lapack.dtpqrt(0, min(32, x.shape[1]), self._factor, x)[0]  # rotates the rows into it
+        self._factor = scipy.linalg.lapack.dtpqrt(0, min(32, x.shape[1]), self._factor, x)[
+            0
+        ]  # rotates the rows into it
         self._b = self._b + x.T @ targets
         self.count += len(x)
 
@@ -77,7 +79,7 @@ class Dual:
     def store(self, rows: Matrix, targets: Array, times: Array) -> None:
         border, remainder = self._border(rows)
         try:
-            corner = cholesky(remainder + np.eye(len(times)))
+            corner = scipy.linalg.cholesky(remainder + np.eye(len(times)))
         except np.linalg.LinAlgError as error:
             raise InputError("H-RLS ran out of precision: scale the features down, or lower C") from error
         old, size = self.count, self.count + len(times)
@@ -107,8 +109,8 @@ class Dual:
 
 
 def _forward(factor: Array, values: Array) -> Array:
-    return solve_triangular(factor, values, trans="T", check_finite=False)
+    return scipy.linalg.solve_triangular(factor, values, trans="T", check_finite=False)
 
 
 def _backward(factor: Array, values: Array) -> Array:
-    return solve_triangular(factor, values, check_finite=False)
+    return scipy.linalg.solve_triangular(factor, values, check_finite=False)

@@ -2,6 +2,8 @@
 
 import csv
 import io
+import subprocess
+import sys
 
 import numpy as np
 import pandas as pd
@@ -163,3 +165,14 @@ def test_a_node_learner_that_fails_is_placed():
 def test_errors_name_parameters(estimator, words):
     with pytest.raises(InputError, match=words):
         estimator.fit(X, Y)
+
+
+def test_predicting_a_few_rows_loads_neither_numba_nor_scikit_learn(command, tmp_path):
+    labels = np.arange(60) % 3
+    pd.DataFrame({"text": sentences(labels), "label": labels}).to_csv(tmp_path / "rows.csv", index=False)
+    assert command("fit", "rows.csv", "--out", "model").returncode == 0
+    (tmp_path / "new.csv").write_text(f"text\n{sentences(labels)[1]}\n")
+    words = [sys.executable, "-X", "importtime", "-m", "hiergen", "predict", "model", "new.csv"]
+    result = subprocess.run(words, cwd=tmp_path, capture_output=True, text=True, check=True)
+    assert result.stdout.split() == ["label", "1"]
+    assert {"numpy", "numba", "sklearn"} & set(result.stderr.split()) == {"numpy"}

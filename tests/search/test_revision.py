@@ -11,10 +11,13 @@ from sklearn.metrics import adjusted_rand_score
 
 from hiergen import Hierarchy
 from hiergen.errors import InputError
-from hiergen.models.choice import Chooser, Front
+from hiergen.models.choice import Chooser, Figures, Front, best_tree
 from hiergen.models.examples import Examples
+from hiergen.options.effort import EFFORTS
 from hiergen.run.coordinator import evolve
 from hiergen.search.misfiling import LIKELY, misfits
+from hiergen.search.steps import prepare
+from hiergen.search.strategies.default import Final
 from hiergen.tree.edits import Edit, apply
 from tests.planted import blobs, documents, names
 from tests.search.test_searches import asked, study
@@ -112,6 +115,23 @@ def test_the_fewest_changes_that_are_as_good_as_the_best_win(mended, winner):
     tables = [np.log(np.where(own[:, None], [0.9, 0.1], [0.1, 0.9])) for own in rights]
     rows = Examples(np.zeros((1000, 1)), np.zeros(1000, int))
     assert Chooser(tables, len(tables), np.zeros(2), rows, False, Front(False)).cross_fit(1)[0].winner == winner
+
+
+def test_a_gain_too_small_for_the_held_out_rows_is_borne_out_by_more_rows():
+    def figures(rows):
+        errors = np.array([np.arange(rows) % 100 < 10, (np.arange(rows) + 97) % 100 < 9], float)
+        return Figures(errors, errors, np.ones(rows), np.arange(rows))
+
+    assert [best_tree(figures(1000), Front(False, more)) for more in (None, figures(4000))] == [0, 1]
+
+
+def test_only_rows_that_the_search_never_saw_join_the_held_out_ones(monkeypatch):
+    monkeypatch.setitem(EFFORTS, "normal", EFFORTS["normal"]._replace(search_rows=200))
+    problem = prepare(study(topics(), misfiled(0)[0]), 1)
+    more = Final(problem, 1)._on_unsearched_rows([misfiled(0)[0], filed(HOMES)])
+    used = problem.study.train.groups[np.append(problem.sample, problem.held_out)]
+    assert sorted([*more.groups, *used]) == sorted(problem.study.train.groups)
+    assert 0 < more.errors[1].mean() < more.errors[0].mean()
 
 
 def test_with_no_taxonomy_the_tree_can_be_browsed():

@@ -25,7 +25,7 @@ from hiergen.storage.schema import stored
 
 GRAM_ROWS = 20_000  # the largest kernel matrix that is built: 1.6 GB
 _NARROW = 8  # rows for each dense feature, from which a linear kernel needs no matrix
-_SHORT = 50  # rows are short if there are this many of them for each value in one
+_FEW_ROWS = 2_000
 _SMALLER_SIDE = 4_000  # rows; the time to solve grows as their cube
 _WEIGHTS = 4_000_000, 25_000_000  # in one level of a tree: four for each value of the rows, within these bounds
 _ROOMY = 20  # possible weights for each value of the rows; most weights are 0
@@ -43,7 +43,7 @@ class SquaredHinge(Learner):
         x, rows, ridges = examples.x.astype(np.float32, copy=False), len(examples), 0.5 / self.cost / examples.weights
         if not np.isfinite(4 * (longest := squared_norms(x).max())):
             raise InputError("some features are too large to compute with unscaled; use --features standard")
-        if self.kernel.kind == "linear" and sparse.issparse(x) and rows > min(_SHORT * x.nnz / rows, GRAM_ROWS):
+        if self.kernel.kind == "linear" and sparse.issparse(x) and _are_many_and_short(x):
             return _PrimalTrainer(x, examples.groups, ridges)
         if self.kernel.kind == "linear" and not sparse.issparse(x) and rows > _NARROW * x.shape[1]:
             return _NarrowTrainer(x.astype(np.double), examples.groups, ridges)
@@ -54,6 +54,11 @@ class SquaredHinge(Learner):
     def __str__(self) -> str:
         gamma = f", gamma {self.kernel.gamma:.3g}" if self.kernel.kind == "rbf" else ""
         return f"one-against-rest SVM, {self.kernel.kind} kernel{gamma}, C {'about ' * self.varies_cost}{self.cost:.3g}"
+
+
+def _are_many_and_short(x: Matrix) -> bool:
+    """Long rows share many features, which slows descent over those down twice: in each step, and in their number."""
+    return bool(x.shape[0] > min(max(2 * (x.nnz / x.shape[0]) ** 2, _FEW_ROWS), GRAM_ROWS))
 
 
 class _KernelTrainer(Trainer):

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy.special import expit
+import scipy
 
 from hiergen.arrays import Array, Matrix
 from hiergen.models.examples import Examples
@@ -46,7 +46,7 @@ def train_boosted(
 
     def derivatives(sums: Array, data: Any) -> tuple[Array, Array]:
         log_odds, is_on, weight = own(sums, data)
-        p = expit(log_odds)
+        p = scipy.special.expit(log_odds)
         return (weight * (p - is_on)).reshape(sums.shape), (weight * p * (1 - p)).reshape(sums.shape)
 
     def log_loss(sums: Array, data: Any) -> tuple[str, float, bool]:

@@ -6,8 +6,8 @@ from functools import cached_property, partial
 from typing import Any, Self
 
 import numpy as np
+import scipy
 from scipy import sparse
-from scipy.special import expit
 
 from hiergen.arrays import Array, Features
 from hiergen.models import cascade
@@ -87,7 +87,7 @@ class MultilabelClassifier:
 
     def conditionals(self, x: Features, threads: int = 1) -> Array:
         """P(node on | parent on)."""
-        return self._apply(expit, x, threads)
+        return self._apply(scipy.special.expit, x, threads)
 
     def probabilities(self, x: Features, threads: int = 1) -> Array:
         """P(node on), which is never above that of a parent."""
@@ -106,15 +106,15 @@ class MultilabelClassifier:
     def confidences_of(self, log_odds: Array, on: Array | None = None) -> Array:
         """In these multilabels, by default its own."""
         on = self.decode(log_odds) if on is None else on
-        chances = np.where(on, expit(log_odds), expit(-log_odds))
+        chances = np.where(on, scipy.special.expit(log_odds), scipy.special.expit(-log_odds))
         return np.where(self.forest.of_parent(on), chances, 1).prod(axis=1)
 
     def decode(self, log_odds: Array) -> Array:
         if self.threshold is not None:
-            return above_threshold(self.forest, expit(log_odds), self.threshold, self.always_labels)
+            return above_threshold(self.forest, scipy.special.expit(log_odds), self.threshold, self.always_labels)
         if self.costs is None:
             return top_down(self.forest, log_odds)
-        return bottom_up(self.forest, expit(log_odds), self.costs)
+        return bottom_up(self.forest, scipy.special.expit(log_odds), self.costs)
 
     @cached_property
     def first_alone(self) -> Self:

@@ -5,7 +5,6 @@ from functools import partial
 
 import numpy as np
 from scipy import sparse
-from scipy.sparse.linalg import lsqr
 
 from hiergen.arrays import Array, Matrix, blocks, stack_rows
 from hiergen.errors import InputError
@@ -197,7 +196,7 @@ def final_weights(forest: Forest, x: Matrix, labels: Array, cost: float, threads
 
     def solve(node: int) -> Machine:
         rows = Family(forest.taxonomy.parents[node], np.array([node])).rows(labels)
-        w = lsqr(x[rows], np.where(labels[rows, node], 1.0, -1.0), damp=cost**-0.5)[0]
+        w = sparse.linalg.lsqr(x[rows], np.where(labels[rows, node], 1.0, -1.0), damp=cost**-0.5)[0]
         support = np.flatnonzero(w[:-1])
         return Machine(support, w[support], -w[-1])
 

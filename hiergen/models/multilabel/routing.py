@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.special import expit, logit
+import scipy
 
 from hiergen.arrays import Array
 from hiergen.models.multilabel.forest import Forest
@@ -34,14 +34,14 @@ class Routing:
 
     def log_odds(self, own: Array) -> Array:
         """Of each label given its parent, from those of each node of `forest` given its parent."""
-        conditionals, on = expit(own.T[::-1], order="C"), np.zeros((len(self.labels), len(own)))
+        conditionals, on = scipy.special.expit(own.T[::-1], order="C"), np.zeros((len(self.labels), len(own)))
         for label, nodes in enumerate(self._ways_up):
             misses: dict[int, Array] = {}  # the chance, given a group, that nothing under it implies the label
             for node in nodes:
                 parent = self.tree.parents[node]
                 misses[parent] = misses.get(parent, 1) * (1 - conditionals[node] * (1 - misses.get(node, 0)))
             on[label] = 1 - misses.get(self.tree.root, 1)
-        return logit(np.minimum(on.T / np.maximum(self.labels.of_parent(on.T), 1e-300), 1))
+        return scipy.special.logit(np.minimum(on.T / np.maximum(self.labels.of_parent(on.T), 1e-300), 1))
 
     @cached_property
     def _leaves(self) -> list[int]:

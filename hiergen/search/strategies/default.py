@@ -9,12 +9,13 @@ from hiergen.arrays import Array
 from hiergen.models.assurance import Assurance
 from hiergen.models.blend import Blend
 from hiergen.models.cascade import COSTLY, ENOUGH_ROWS
-from hiergen.models.choice import Chooser
+from hiergen.models.choice import Chooser, Figures, losses_and_errors
 from hiergen.models.examples import Examples
 from hiergen.models.learners import Learner
 from hiergen.models.out_of_fold import answered, with_record
 from hiergen.models.sampling import sample_rows
 from hiergen.models.training import TreeTrainer
+from hiergen.parallel import in_chunks
 from hiergen.search.evolution import clustering
 from hiergen.search.evolution.base import Individual
 from hiergen.search.evolution.seeds import CLUSTERINGS, TAXONOMIES
@@ -27,6 +28,7 @@ from hiergen.storage.schema import stored
 from hiergen.tree.hierarchy import Hierarchy
 
 _FEW_ROWS = 5_000
+_MORE_ROWS = 6_000  # besides the held-out ones, to judge changes on
 
 
 class DefaultStrategy(SingleLabelStrategy):
@@ -136,17 +138,33 @@ class Final:
         on_valid = {name: tables[trees.index(tree)].argmax(axis=1) for name, tree in self._baselines.items()}
         # Holding rows out makes their own classes smaller, so class size would mark their answers.
         log_sizes = np.log(np.bincount(seen.labels)) * bool(self._study.valid)
+        is_unlike_training = self._study.valid or self._study.times is not None
+        if front and len(eligible) > 1 and not is_unlike_training:
+            front = front._replace(more=self._on_unsearched_rows([*eligible]))
         chooser = Chooser(tables, len(eligible), log_sizes, valid, self._may_blend, front)
         (winner, weights), on_valid["evolved"], on_valid["model"] = chooser.cross_fit(self._threads)
         blend = {tree: weight for tree, weight in zip(trees, weights[:-1].tolist(), strict=True) if weight}
         chosen = Chosen(eligible[trees[winner]], blend, on_valid, float(weights[-1]))
-        is_unlike_training = self._study.valid or self._study.times is not None
         if COSTLY not in learners and not is_unlike_training:
             return chosen
         model = trainer.blend([*blend], [*blend.values()], chosen.size_weight, beam)
         model = replace(model, sure=_sure(model, valid, self._threads) if COSTLY in learners else None)
         assurance = answered(model, valid, self._threads)[0] if is_unlike_training else None
         return replace(chosen, sure=model.sure, assurance=assurance)
+
+    def _on_unsearched_rows(self, trees: list[Hierarchy]) -> Figures | None:
+        """The search used a sample of the training rows, so the others can judge its changes too, each left out."""
+        trainer, searched = self.trial_trainer, self._study.train.groups[self._problem.sample]
+        seen = trainer.examples
+        if not len(rows := np.flatnonzero(~np.isin(seen.groups, searched) & ~seen.is_name)):
+            return None
+        rows = np.sort(np.random.default_rng(0).permutation(rows)[:_MORE_ROWS])
+        blend = trainer.leaving_out(trainer.blend(trees, beam=self._study.settings.beam))
+        table = in_chunks(
+            lambda own: losses_and_errors([*blend.log_probabilities(own)], seen.labels[own]).T, rows, self._threads
+        )
+        losses, errors = table.T
+        return Figures(losses, errors, seen.weights[rows], seen.groups[rows])
 
     @property
     def _clusterings(self) -> list[Hierarchy]:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from hiergen.arrays import Array
-from hiergen.models.choice import FOLDS, Front, best_tree
+from hiergen.models.choice import FOLDS, Figures, Front, best_tree
 from hiergen.models.examples import Examples
 from hiergen.models.learners import Learner
 from hiergen.models.learners.libsvm import LibSvm
@@ -117,8 +117,9 @@ def _choose(
 
     def chosen_without(left_out: Array) -> tuple[int, int]:
         weights = np.where(np.isin(np.arange(len(valid)), left_out), 0, valid.weights)
-        winner = best_tree(losses[:eligible], errors[:eligible], weights, valid.groups, front)
-        return winner, winner if study.settings.single_tree else best_tree(losses, errors, weights, valid.groups, None)
+        winner = best_tree(Figures(losses[:eligible], errors[:eligible], weights, valid.groups), front)
+        best = best_tree(Figures(losses, errors, weights, valid.groups), None)
+        return winner, winner if study.settings.single_tree else best
 
     answers, losses = map(np.array, zip(*map(tried, trees), strict=True))
     errors = np.array([1 - row_merits(forest, valid.labels, own, costs) for own in answers])
