@@ -16,6 +16,7 @@ from hiergen.models.model import Model
 from hiergen.models.multilabel.classifier import MultilabelClassifier
 from hiergen.options.reading import column_key
 from hiergen.report.explanation import Explainer
+from hiergen.solvers.kernels import FEW_ROWS
 
 Columns = dict[str, list[Any]]
 
@@ -84,7 +85,8 @@ class Predictor:
         x, classifier = self.model.features(replace(rows, jobs=self.threads)), self.model.classifier
         if isinstance(classifier, MultilabelClassifier):
             return self._multilabel(classifier, rows, x)
-        if not (self.top or self.explain or self.min_confidence or self.precision):
+        is_few = isinstance(classifier, Blend) and len(rows) <= FEW_ROWS  # its shortcut takes a second to set up
+        if not (self.top or self.explain or self.min_confidence or self.precision or is_few):
             return {"label": [classifier.classes[leaf] for leaf in classifier.predict(x, self.threads)]}
         probabilities = classifier.probabilities(x, self.threads)
         columns = {"label": [classifier.classes[leaf] for leaf in probabilities.argmax(axis=1)]}

@@ -17,7 +17,7 @@ KINDS = ("linear", "polynomial", "rbf", "sigmoid", "precomputed")  # in the orde
 _BLOCK, _TILE = 256, 512
 _COMMON = 0.1  # the share of rows with a feature, from which dense multiplication is the faster
 _MOST_LISTED = 2**24
-_FEW_ROWS = 16  # not worth loading numba for
+FEW_ROWS = 16  # not worth loading numba for
 
 
 @stored("kernel")
@@ -131,7 +131,7 @@ def product(left: Matrix, right: Matrix) -> Array:
         return left @ right
     if left.shape[1] != right.shape[0]:  # compiled code would read past the end
         raise ValueError(f"cannot multiply {left.shape} by {right.shape}")
-    if left.shape[0] <= _FEW_ROWS:
+    if left.shape[0] <= FEW_ROWS:
         return (left @ right).toarray()
     out = np.zeros((left.shape[0], right.shape[1]), np.result_type(left.dtype, right.dtype))
     _add_product(left.indptr, left.indices, left.data, right.indptr, right.indices, right.data, out)

@@ -39,7 +39,7 @@ def test_the_threshold_is_the_lowest_whose_bound_holds(rows, precision):
     assert found == min(filter(holds, set(confidences)), default=np.inf)
 
 
-@pytest.mark.parametrize("precision", [0.85, 0.92])
+@pytest.mark.parametrize("precision", [0.88, 0.92])
 def test_rows_that_need_no_review_are_right_as_often_as_promised(command, work, precision):
     found = answers(command, work.run, work.files["test"], "--precision", precision)
     is_right, is_safe = found.label.to_numpy() == work.test.label.to_numpy(), ~found.review

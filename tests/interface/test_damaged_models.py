@@ -32,7 +32,8 @@ def places(value):
 
 def changed_array(array, random):
     poked = array.copy()
-    poked.flat[: random.randint(1, 2)] = random.choice([-1, 0, 10**6] if array.dtype.kind == "i" else [np.nan, 0])
+    strays = {"i": [-1, 0, 10**6], "u": [0, 2**16 - 1]}.get(array.dtype.kind, [np.nan, 0])
+    poked.flat[: random.randint(1, 2)] = random.choice(strays)
     shuffled = np.random.default_rng(0).permutation(array)
     return random.choice(
         [poked, poked, array[:-1], array[None], array.T, shuffled, array.astype(random.choice("ifeB"))]
