@@ -83,6 +83,11 @@ def timed(work: Callable[[], T], clock: Callable[[], float] = time.perf_counter)
     return work(), clock() - start
 
 
+def children_time() -> float:
+    """A clock for `timed`: the CPU seconds of the processes that this one has started and waited for."""
+    return sum(os.times()[2:4])
+
+
 def fastest(work: Callable[[], T]) -> tuple[T, float]:
     """The best of three tries, or of as many as begin within five seconds."""
     runs = [timed(work)]

@@ -6,11 +6,12 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 from huggingface_hub import constants
 
-from benchmarks.common import FILES, data_folder, table
+from benchmarks.common import FILES, children_time, data_folder, table, timed
 from hiergen.options.effort import EFFORTS
 
 
@@ -23,8 +24,9 @@ def _cell(name: str, effort: str) -> str:
     train, test, taxonomy = (file and data_folder() / name / file for file in FILES[name])
     with tempfile.TemporaryDirectory() as scratch:
         words = [sys.executable, "-m", "hiergen", "evolve", train, "--test", test, "--effort", effort, "--out", "run"]
-        environment, before = os.environ | {"HF_HOME": constants.HF_HOME, "XDG_CACHE_HOME": scratch}, os.times()
+        environment = os.environ | {"HF_HOME": constants.HF_HOME, "XDG_CACHE_HOME": scratch}
         words += ["--taxonomy", taxonomy] if taxonomy else []
-        subprocess.run(words, cwd=scratch, env=environment, check=True, capture_output=True)
+        run = partial(subprocess.run, words, cwd=scratch, env=environment, check=True, capture_output=True)
+        _, seconds = timed(run, children_time)
         accuracy = json.loads(Path(scratch, "run/summary.json").read_text())["test"]["accuracy"]["model"]
-    return f"{100 * accuracy:.1f} in {sum(os.times()[2:4]) - sum(before[2:4]):.0f} s"
+    return f"{100 * accuracy:.1f} in {seconds:.0f} s"

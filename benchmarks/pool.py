@@ -17,7 +17,7 @@ from pathlib import Path
 import pandas as pd
 from huggingface_hub import constants
 
-from benchmarks.common import data_folder, table
+from benchmarks.common import children_time, data_folder, table, timed
 from hiergen.run.pool import schedd
 from hiergen.run.pool.personal import PersonalPool
 from hiergen.worker import warm
@@ -153,9 +153,7 @@ def other_processor(scratch: Path) -> None:
 
 
 def _children_seconds(work: Callable[[], None]) -> float:
-    before = os.times()
-    work()
-    return sum(os.times()[2:4]) - sum(before[2:4])
+    return timed(work, children_time)[1]
 
 
 def _projection(measured: list[tuple[int, float]], trees: int) -> list[object]:

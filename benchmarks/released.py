@@ -10,7 +10,7 @@ from pathlib import Path
 import pandas as pd
 from sklearn.datasets import dump_svmlight_file
 
-from benchmarks.common import FILES, data_folder, table
+from benchmarks.common import FILES, children_time, data_folder, table, timed
 from tests.planted import documents
 
 SERVICES = ("51", "52", "54", "56", "61", "62")  # sectors of NAICS, with 1,891 rows in 219 classes
@@ -51,9 +51,8 @@ def services(folder: Path) -> list[object]:
 
 def cpu_seconds(python: str, *words: object) -> float:
     """Run outside the checkout, or that would be imported."""
-    before = os.times()
-    subprocess.run([python, "-m", "hiergen", *map(str, words)], check=True, capture_output=True, cwd="/")
-    return sum(os.times()[2:4]) - sum(before[2:4])
+    command = [python, "-m", "hiergen", *map(str, words)]
+    return timed(lambda: subprocess.run(command, check=True, capture_output=True, cwd="/"), children_time)[1]
 
 
 def _files(name: str) -> list[object]:
