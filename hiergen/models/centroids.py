@@ -28,14 +28,16 @@ def log_odds_against(examples: Examples, rows: Array, threads: int) -> Array:
     def likeness(some: Array) -> Array:
         return np.stack([view.likeness(some, labels[some]) for view in views], dtype=np.float32)
 
-    def against(some: Array) -> Array:
-        logits, own = np.einsum("v,vrk->rk", weights, likeness(some)), labels[some, None] == np.arange(count)
-        return np.where(own, -np.inf, logits).max(axis=1) - logits[own]
-
     sample, ones = np.random.default_rng(0).permutation(rows)[: 1 + _CELLS // count], np.ones(len(views))
     prior = softmax.Prior(ones, np.diag(ones / 100), 0 * ones, 200 * ones)
     weights = softmax.fit(likeness(sample).mT, labels[sample], np.ones(len(sample)), prior).weights.astype(np.float32)
-    return in_chunks(against, rows, threads)
+    return in_chunks(lambda own: against(np.einsum("v,vrk->rk", weights, likeness(own)), labels[own]), rows, threads)
+
+
+def against(logits: Array, labels: Array) -> Array:
+    """For each row, by how much the likeliest other class leads its label."""
+    is_own = labels[:, None] == np.arange(logits.shape[1])
+    return np.where(is_own, -np.inf, logits).max(axis=1) - logits[is_own]
 
 
 class _Centroids:

@@ -4,21 +4,19 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import sparse
-from scipy.special import expit
 
 from hiergen.arrays import Array, Features, Matrix, blocks, row_numbers, take_rows
-from hiergen.models import centroids
 from hiergen.models.assurance import Assurance
 from hiergen.models.blend import Blend
+from hiergen.models.doubts import doubts
 from hiergen.models.examples import UNSEEN, Examples
-from hiergen.models.sampling import group_counts
+from hiergen.models.sampling import at_most, group_counts
 from hiergen.models.training import TreeTrainer
 from hiergen.storage.checks import require_indices, require_numbers
 from hiergen.storage.schema import stored
 
 KEPT = 10  # probabilities of a row, besides that of its label
 
-_BY_CENTROIDS = 2 / 3  # their part in the doubt about a label, where they are as accurate as the model
 _CELLS = 20_000_000
 _SAMPLE, _FOR_FAMILIARITY = 4_000, 1_000  # rows
 
@@ -76,33 +74,24 @@ def with_record(
     """The trainer's blend with its record on a sample of the training rows, or on these and with its answers."""
     examples, is_sample = trainer.examples, rows is None
     if rows is None:
-        rows = np.sort(np.random.default_rng(0).permutation(np.flatnonzero(~examples.is_name))[:_SAMPLE])
+        rows = at_most(np.flatnonzero(~examples.is_name), _SAMPLE)
     if not len(rows):
         return blend, None
     assurance, probabilities = answered(trainer.leaving_out(blend), _numbered(examples, rows), threads)
     blend, labels = replace(blend, assurance=assurance), examples.labels[rows]
-    return blend, None if is_sample else OutOfFold(
-        probabilities, labels, _doubts(probabilities, examples, rows, threads)
-    )
+    if is_sample:
+        return blend, None
+    by_model = _log_odds_against(probabilities, labels)
+    return blend, OutOfFold(probabilities, labels, doubts(by_model, trainer, rows, threads))
 
 
 def largest(probabilities: Matrix) -> Array:
     return probabilities.max(axis=1).toarray().ravel()
 
 
-def _doubts(probabilities: Matrix, examples: Examples, rows: Array, threads: int) -> Array:
-    """High where the model and the centroids both find another class far more probable.
-
-    A class's only row could not be predicted whether or not its label is right, so it gets the benefit of the doubt.
-    """
-    labels = examples.labels[rows]
-    own, rival = probabilities[np.arange(len(rows)), labels], largest(_without_labels(probabilities, labels))
-    by_model = np.log(rival + 1e-30, dtype=float) - np.log(own + 1e-30, dtype=float)
-    by_centroids = centroids.log_odds_against(examples, rows, threads)
-    part = _BY_CENTROIDS * min((by_centroids < 0).sum() / max((by_model < 0).sum(), 1), 1) ** 2
-    log_odds = (1 - part) * by_model + part * by_centroids
-    is_alone = group_counts(examples.labels, examples.groups)[labels] == 1
-    return expit(np.where(is_alone, np.minimum(log_odds, 0), log_odds))
+def _log_odds_against(probabilities: Matrix, labels: Array) -> Array:
+    own, rival = probabilities[np.arange(len(labels)), labels], largest(_without_labels(probabilities, labels))
+    return np.log(rival + 1e-30, dtype=float) - np.log(own + 1e-30, dtype=float)
 
 
 def _without_labels(probabilities: Matrix, labels: Array) -> Matrix:

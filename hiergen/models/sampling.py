@@ -52,6 +52,11 @@ def group_counts(labels: Array, groups: Array) -> Array:
     return np.bincount(np.unique(groups * classes + labels) % classes)
 
 
+def at_most(rows: Array, count: int) -> Array:
+    """So many of these rows, in order. It draws the same ones every time."""
+    return rows if len(rows) <= count else np.sort(np.random.default_rng(0).permutation(rows)[:count])
+
+
 def sample_rows(labels: Array, count: int, rng: np.random.Generator) -> Array:
     """About `count` rows, and a few of every class even if that makes more."""
     sizes = np.bincount(labels)

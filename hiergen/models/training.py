@@ -48,13 +48,13 @@ class TreeTrainer:
     """Given several learners, by the names of their views, it trains each at every node."""
 
     def __init__(self, learners: Learner | Mapping[str, Learner], examples: Examples, threads: int) -> None:
-        self._learners = dict(learners) if isinstance(learners, Mapping) else {"": learners}
-        self._trainers = {view: learner.bind(examples.under(view), threads) for view, learner in self._learners.items()}
+        self.learners = dict(learners) if isinstance(learners, Mapping) else {"": learners}
+        self._trainers = {view: learner.bind(examples.under(view), threads) for view, learner in self.learners.items()}
         self.examples, self._labels, self._threads = examples, examples.labels, threads
         self._row_weights = calibration.row_weights(examples)
         self._columns: dict[tuple[int, int], int] = {}  # by binary problem
         self._rows: dict[int, Array] = {}  # that each column's machines learnt from
-        self._fits: dict[str, dict[int, Trained]] = {view: {} for view in self._learners}
+        self._fits: dict[str, dict[int, Trained]] = {view: {} for view in self.learners}
         self._trees: dict[Hierarchy, list[tuple[CalibratedTree, Array]]] = {}
 
     def blend(
@@ -65,9 +65,9 @@ class TreeTrainer:
         beam: int | None = None,
     ) -> Blend:
         by_view = zip(*map(self._calibrated, trees), strict=True)
-        members = [self._member(view, own) for view, own in zip(self._learners, by_view, strict=True)]
+        members = [self._member(view, own) for view, own in zip(self.learners, by_view, strict=True)]
         offsets = size_weight * np.log(np.bincount(self._labels))
-        recipe = Recipe(self._learners, self.examples.name_weight, float(size_weight))
+        recipe = Recipe(self.learners, self.examples.name_weight, float(size_weight))
         return Blend(members, np.array(weights, np.float32), offsets.astype(np.float32), beam, recipe=recipe)
 
     def solve(self, problems: BinaryProblems) -> Solved:
@@ -134,11 +134,11 @@ class TreeTrainer:
 
         def calibrated(view: str) -> tuple[Array, Array]:
             scores = np.array([self._fits[view][column].scores for column in own])
-            if self._learners[view].is_calibrated:
+            if self.learners[view].is_calibrated:
                 return np.eye(calibration.COVARIATES)[0], scores.T
             return calibration.calibrate(scores, targets, row_weights)
 
-        weights, logits = zip(*parallel_map(calibrated, self._learners, self._threads), strict=True)
+        weights, logits = zip(*parallel_map(calibrated, self.learners, self._threads), strict=True)
         shares = (
             calibration.view_shares(logits, targets, row_weights, usual_shares).weights if logits[1:] else np.ones(1)
         )
@@ -167,7 +167,7 @@ class TreeTrainer:
         numbers[used] = np.arange(len(used))
         machines = self._trainers[view].pack([self._fits[view][column].machine for column in used])
         renumbered = [replace(own, columns=numbers[own.columns]) for own in trees]
-        return Member(machines, renumbered, shares if len(self._learners) > 1 else (), view)
+        return Member(machines, renumbered, shares if len(self.learners) > 1 else (), view)
 
 
 def binary_problems(tree: Hierarchy) -> list[tuple[int, int]]:

@@ -13,7 +13,7 @@ from scipy.stats import binomtest
 from sklearn import metrics
 
 import hiergen
-from hiergen.models import centroids
+from hiergen.models import centroids, doubts
 from hiergen.models.assurance import Assurance
 from hiergen.models.examples import Examples
 from hiergen.models.learners.squared_hinge import SquaredHinge
@@ -95,6 +95,21 @@ def test_wrong_labels_are_found_in_small_classes_too():
         trainer.blend([hiergen.Hierarchy.flat(tuple(map(str, range(60))))]), trainer, 1, np.arange(480)
     )
     assert metrics.average_precision_score(is_wrong, answers.doubts) > 0.95
+
+
+def test_wrong_labels_that_vouch_for_each_other_are_found(monkeypatch):
+    """Each class is two distant clusters, which its centroid describes poorly."""
+    x, clusters = blobs(12, 1200, features=30, noise=1.0)
+    y, is_wrong = clusters % 6, np.random.default_rng(0).random(1200) < 0.15
+    trainer = TreeTrainer(SquaredHinge(Kernel("rbf", 0.01), 4.0), Examples(x, np.where(is_wrong, (y + 1) % 6, y)), 1)
+    blend = trainer.blend([hiergen.Hierarchy.flat(tuple("abcdef"))])
+
+    def precision():
+        return metrics.average_precision_score(is_wrong, with_record(blend, trainer, 1, np.arange(1200))[1].doubts)
+
+    twice_trained = precision()
+    monkeypatch.setattr(doubts, "_MOST_ROWS", 0)
+    assert 1 - twice_trained < (1 - precision()) * 2 / 3
 
 
 def test_the_centroids_leave_each_row_out():
