@@ -70,9 +70,7 @@ class Tuner:
     def likely_points(self) -> list[Point]:
         """Those that the climbs will probably ask about, for whoever can try them all at once."""
         starts = self._starts([view for view in self._samples if view != BOOSTED])
-        gammas, costs = (_USUAL if axis in self._axes else [0] for axis in _AXES)
-        steps = {"rbf": [*product(gammas, costs)], "linear": [*product([0], costs)]}
-        points = [Point(view, kernel, *own) for view, kernel, *_ in starts for own in steps[kernel]]
+        points = [point for start in starts for point in self._likely_from(start)]
         return points if points[1:] else []
 
     @property
@@ -89,6 +87,15 @@ class Tuner:
 
     def _priced(self, point: Point) -> float:
         return self.loss(point) + _PRICE_OF_GAMMA * abs(point.gamma)
+
+    def _likely_from(self, start: Point) -> list[Point]:
+        """On sparse rows the RBF kernel seldom wins, and a larger gamma takes ten times as long to try."""
+        if start.kernel == "linear":
+            return [start._replace(cost=cost) for cost in self._axes.get("cost", [0])]
+        if sparse.issparse(self._samples[start.view].x):
+            return [start]
+        steps = product(*(_USUAL if axis in self._axes else [0] for axis in _AXES))
+        return [start._replace(gamma=gamma, cost=cost) for gamma, cost in steps]
 
     def _sample(self, views: list[str]) -> Examples:
         return replace(self._study.train[views].take(self._rows), labels=self._labels)

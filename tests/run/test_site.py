@@ -51,6 +51,10 @@ def test_default_batches_hold_every_tree_and_outweigh_their_overhead(trees, seco
     assert len(sizes) == 1 or trees * seconds / len(sizes) >= 20
 
 
+def test_a_brief_search_gives_each_job_several_trees():
+    assert batch_sizes(24, Execution(), Pace(1, 5), is_brief=True) == [6] * 4
+
+
 def test_a_site_or_the_user_can_size_the_jobs():
     assert batch_sizes(100, Execution(site=Site(job_seconds=50)), Pace(1, 2)) == [25] * 4
     assert batch_sizes(7, Execution(batch=3), None) == [3, 3, 1]

@@ -25,6 +25,7 @@ _MB = 2**20
 _SCHEDULING_SECONDS = 1  # what it costs HTCondor to start a job and clear up after it
 _START_SECONDS = 2  # and a job to load its libraries
 _WORK_PER_OVERHEAD = 10  # where a search scores thousands of trees, which share the more the more a job has
+_FEWEST_TREES = 6  # where it scores few: a job's first tree builds the kernel matrix, and makes the pace look slow
 _LIBRARIES_MB = 500
 _CACHE_MB = 1280
 _HEADROOM = 1.25
@@ -54,7 +55,8 @@ def batch_sizes(trees: int, execution: Execution, pace: Pace | None, is_brief: b
         batch = execution.batch or trees
         return [min(batch, trees - start) for start in range(0, trees, batch)]
     least = (pace.setup_seconds + _SCHEDULING_SECONDS) * (1 if is_brief else _WORK_PER_OVERHEAD)
-    jobs = min(_job_count(trees * pace.tree_seconds, least, execution), trees)
+    fewest = _FEWEST_TREES if is_brief and not execution.site.job_seconds else 1
+    jobs = min(_job_count(trees * pace.tree_seconds, least, execution), math.ceil(trees / fewest))
     return [(trees + job) // jobs for job in range(jobs)]
 
 
