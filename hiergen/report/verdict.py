@@ -88,7 +88,8 @@ def advice(summary: Summary) -> str:
             _AIMS[aim], **summary["valid"][aim]
         )
     if count:
-        return f"Your taxonomy: make {_changes(count)}. A classifier that follows it then gets {figures} now."
+        why = ", to correct misfiled classes" if summary.get("corrections") == count else ""
+        return f"Your taxonomy: make {_changes(count)}{why}. A classifier that follows it then gets {figures} now."
     return f"The evolved tree was drawn without regard to your taxonomy, and gets {figures} for yours."
 
 

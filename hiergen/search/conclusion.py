@@ -54,7 +54,8 @@ def _changes(problem: Problem, finalists: list[Individual], winner: Individual) 
     if not problem.study.given or winner.changes is None:
         return {"changes": 0 if winner.tree == problem.study.given else None}
     front = [{"changes": len(own.changes), "fitness": own.fitness} for own in finalists if own.changes is not None]
-    return {"changes": len(winner.changes), "front": front}
+    corrections = sum(bool(change.misfiled) for change in winner.changes)
+    return {"changes": len(winner.changes), "corrections": corrections, "front": front}
 
 
 def _names(problem: Problem, finalists: list[Individual]) -> dict[Hierarchy | None, str]:

@@ -14,6 +14,7 @@ from hiergen.errors import InputError
 from hiergen.models.choice import Chooser, Figures, Front, best_tree
 from hiergen.models.examples import Examples
 from hiergen.options.effort import EFFORTS
+from hiergen.report.verdict import advice
 from hiergen.run.coordinator import evolve
 from hiergen.search.misfiling import LIKELY, misfits
 from hiergen.search.steps import prepare
@@ -84,6 +85,7 @@ def test_misfiled_classes_go_home_and_the_changes_lead_to_the_tree():
     tree, moved = misfiled(0)
     outcome, _ = evolve(study(topics(), tree))
     assert (outcome.tree, outcome.summary["changes"]) == (filed(HOMES), len(moved))
+    assert "to correct misfiled classes" in advice(outcome.summary)
     assert apply(tree, [change.edit for change in outcome.findings.changes]) == outcome.tree
     assert evolve(study(topics(), tree, generations=0))[0].tree == tree
 
