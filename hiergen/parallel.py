@@ -20,6 +20,8 @@ from hiergen.arrays import Array, Features, blocks, row_count, take_rows
 T = TypeVar("T")
 R = TypeVar("R")
 
+EVERY_CORE = -1
+
 
 def thread_count(jobs: int | None) -> int:
     """The threads that `jobs` asks for: None and -1 mean every core."""
@@ -27,11 +29,11 @@ def thread_count(jobs: int | None) -> int:
 
 
 def parallel_map(work: Callable[[T], R], items: Iterable[T], threads: int) -> list[R]:
-    """`work` done on every item, in order."""
+    """`work` done on every item, in order. With `EVERY_CORE`, the cores are counted only if there is such work."""
     if getattr(_thread, "is_worker", False):  # the threads are already busy with the outer work
         return [work(item) for item in items]
     with _libraries().limit(limits=1):
-        pool = ThreadPoolExecutor(threads, initializer=_become_worker)
+        pool = ThreadPoolExecutor(thread_count(threads), initializer=_become_worker)
         try:
             return list(pool.map(work, items))
         finally:

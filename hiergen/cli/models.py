@@ -15,8 +15,6 @@ from hiergen.cli.options import LEARNING_SETTINGS, TAXONOMY_OPTIONS, reading_opt
 from hiergen.cli.runs import Run, SiteOption
 from hiergen.errors import InputError
 
-_TINY = 2_000  # bytes, which are predicted in less time than it takes to count the cores
-
 ModelPath = Annotated[Path, Argument(metavar="MODEL", help="A model file, or a finished run.")]
 Threads = Annotated[int | None, Option("--jobs", metavar="N", help="Threads; by default one a core.")]
 Encoder = Annotated[str | None, Option(metavar="FOLDER", help="Where the model's encoder is, if it has moved.")]
@@ -154,14 +152,13 @@ def predict(
     """Print CSV with a label for each row of DATA, in order."""
     from hiergen.data import read_chunks
     from hiergen.models.model import Model
-    from hiergen.parallel import thread_count
+    from hiergen.parallel import EVERY_CORE
     from hiergen.report import tables
     from hiergen.report.predictions import Predictor
 
     loaded = Model.load(model).with_encoder(encoder)
     kept = ["file"] * data.is_dir() + (keep or [])
-    is_tiny = data.is_file() and data.stat().st_size < _TINY
-    predictor = Predictor(loaded, 1 if is_tiny else thread_count(jobs), top, explain, min_confidence, kept, precision)
+    predictor = Predictor(loaded, jobs or EVERY_CORE, top, explain, min_confidence, kept, precision)
     rows = read_chunks(data, loaded.reading.for_another_file(**reading))
     if backend == "local":
         chunks: Iterator[dict[str, list[Any]]] = map(predictor, rows)

@@ -21,7 +21,7 @@ from hiergen.storage.schema import stored
 
 _SAMPLE = 500
 _ENGLISH = 0.6  # the share of words that the English encoder knows whole
-_LONGEST = 4_000  # characters of a text; no encoder reads further
+_READ, _LONGEST = 1_000, 4_000  # characters of a text: that an encoder reads as a rule, and at the very most
 
 _digest, _opened = cache(hub.digest), cache(open_encoder)
 
@@ -79,6 +79,11 @@ class Embedding:
 def joined(dataset: Dataset, columns: Sequence[str]) -> list[str]:
     rows = zip(*map(dataset.texts, columns), strict=True)
     return [". ".join(dict.fromkeys(cell[:_LONGEST].strip() for cell in row if cell.strip())) for row in rows]
+
+
+def characters_read(text: str) -> int:
+    """About how much of it an encoder reads, to which its work is proportional."""
+    return min(len(text), _READ)
 
 
 def _for_language(texts: list[str]) -> str:

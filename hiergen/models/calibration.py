@@ -10,7 +10,7 @@ import numpy as np
 
 from hiergen.arrays import Array
 from hiergen.models.examples import Examples
-from hiergen.models.sampling import group_counts
+from hiergen.models.sampling import at_most, group_counts
 from hiergen.solvers import softmax
 
 COVARIATES = 3
@@ -78,5 +78,4 @@ def row_weights(examples: Examples) -> Array:
 
 def _enough(weights_of_rows: Array, children: int) -> Array:
     """The rows that count or, at a wide node, a sample of them."""
-    rows, most = np.flatnonzero(weights_of_rows), max(_ENOUGH_ROWS, _ENOUGH_CELLS // children)
-    return rows if len(rows) <= most else np.sort(np.random.default_rng(0).permutation(rows)[:most])
+    return at_most(np.flatnonzero(weights_of_rows), max(_ENOUGH_ROWS, _ENOUGH_CELLS // children))

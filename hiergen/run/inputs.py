@@ -170,9 +170,8 @@ def make_inputs(
         return numbers, None
 
     views, partners = fit_views(settings, learnt, len(classes), like)
-    later = [name for name in partners if views[name].embeddings and not encodes]
-    study = make_study(settings, classes, views, (train, valid, test), learnt, encode, jobs, later)
-    study = replace(study, given=given, pins=subtrees, partners=partners)
+    study = make_study(settings, classes, views, (train, valid, test), learnt, encode, jobs, partners, encodes)
+    study = replace(study, given=given, pins=subtrees)
     return _with_one_parent_each(
         _with_unencoded(Inputs(study, views, train.options, train.taxonomy), learnt, valid, test)
     )
@@ -205,9 +204,8 @@ def make_multilabel_inputs(
         return own.encode(rows.labels or []), own.taxonomy
 
     views, partners = (views, ()) if views else fit_views(settings, learnt, len(forest), like, alone)
-    later = [name for name in partners if views[name].embeddings and not encodes]
-    study = make_study(settings, classes, views, (train, valid, test), learnt, encode, jobs, later)
-    study = replace(study, given=given, pins=subtrees, partners=partners)
+    study = make_study(settings, classes, views, (train, valid, test), learnt, encode, jobs, partners, encodes)
+    study = replace(study, given=given, pins=subtrees)
     inputs = Inputs(study, views, replace(train.options, multilabel=True), forest.taxonomy)
     return _with_unencoded(inputs, learnt, valid, test)
 

@@ -10,14 +10,13 @@ from hiergen.data.columns import Role, column_roles, having
 from hiergen.encoders.hub import ENGLISH, LARGE, Unreachable
 from hiergen.errors import HiergenWarning, InputError
 from hiergen.features import View, fit_view
-from hiergen.features.embeddings import joined
+from hiergen.features.embeddings import characters_read, joined
 from hiergen.features.views import vector_columns
 from hiergen.models.tuning import BOOSTED
 from hiergen.options.settings import Settings
 
 MOST_CHARACTERS = 30_000_000  # that are encoded unasked: about half an hour's work for one core
 
-_READ = 1_000  # characters of a text that an encoder reads
 _BOOSTED_ROWS, _BOOSTED_CLASSES, _BOOSTED_CELLS, _BOOSTED_COLUMNS = 500, 200, 5_000_000, 50
 
 
@@ -42,11 +41,7 @@ def _encoder_views(settings: Settings, train: Dataset) -> dict[str, View]:
         return {}
     views, is_thorough = {}, settings.budget.keeps_alternatives
     try:
-        if (
-            encoder
-            or is_thorough
-            or sum(min(len(text), _READ) for text in set(joined(train, texts))) <= MOST_CHARACTERS
-        ):
+        if encoder or is_thorough or sum(map(characters_read, set(joined(train, texts)))) <= MOST_CHARACTERS:
             views["encoder"] = view = fit_view(train, "encoder", encoder)
             if is_thorough and not encoder and view.embeddings[0].encoder == ENGLISH:
                 views["large encoder"] = fit_view(train, "encoder", LARGE)

@@ -1,6 +1,6 @@
 """From data sets to feature matrices, labels and groups."""
 
-from collections.abc import Callable, Container, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -42,14 +42,16 @@ def make_study(
     learnt: Dataset,
     encode: Encode,
     jobs: int | None,
-    later: Container[str] = (),
+    partners: tuple[str, ...] = (),
+    encodes: bool = True,
 ) -> Study:
     """From training, validation and test rows. `learnt` is the training rows, and after them the classes' names.
 
-    The views that are left for `later` have no columns yet.
+    Unless it `encodes`, the partners that need an encoder have no columns yet.
     """
     train, valid, _ = datasets
     assert train is not None
+    later = [name for name in partners if views[name].embeddings and not encodes]
     parts = {
         part: own for part, own in zip(("training", "validation", "test"), datasets, strict=True) if own is not None
     }
@@ -69,10 +71,8 @@ def make_study(
         return Split(matrices, labels, groups, weights, grouping.duplicates, shared, names, taxonomy)
 
     splits = dict(zip(parts, map(split, parts.values(), groupings), strict=True))
-    width, times = next(iter(views.values())).width, _times(train, valid)
-    return Study(
-        settings, classes, splits["training"], splits.get("validation"), splits.get("test"), width=width, times=times
-    )
+    study = Study(settings, classes, splits["training"], splits.get("validation"), splits.get("test"))
+    return replace(study, width=next(iter(views.values())).width, times=_times(train, valid), partners=partners)
 
 
 def _candidate_recipes(settings: Settings, train: Dataset) -> Sequence[str]:

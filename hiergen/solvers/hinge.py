@@ -212,7 +212,7 @@ def _ridge_regression(gram: Array, rows: Array, targets: Array, ridges: Array) -
             potrs(_LOWER.ctypes.data, size, one, factor.ctypes.data, size, coefficients.ctypes.data, size, failure)
             keep_alive(numbers)
             return factor, coefficients
-    raise FloatingPointError
+    raise FloatingPointError("the kernel matrix is not finite")
 
 
 @jit()

@@ -46,9 +46,8 @@ class Primal:
 
     def store(self, rows: Matrix, targets: Array, times: Array) -> None:
         x = self.space.coordinates(rows)
-        self._factor = scipy.linalg.lapack.dtpqrt(0, min(32, x.shape[1]), self._factor, x)[
-            0
-        ]  # rotates the rows into it
+        block = min(32, x.shape[1])
+        self._factor = scipy.linalg.lapack.dtpqrt(0, block, self._factor, x)[0]  # rotates the rows into it
         self._b = self._b + x.T @ targets
         self.count += len(x)
 

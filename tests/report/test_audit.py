@@ -1,14 +1,18 @@
 import csv
 
 import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from scipy import sparse
+from sklearn.metrics import roc_auc_score
 
 from hiergen.models.examples import UNSEEN, Examples
 from hiergen.report.changes import marks
 from hiergen.report.naming import name_nodes
 from hiergen.run.coordinator import evolve
 from hiergen.search.audit import tally
-from hiergen.search.boundaries import divisions
+from hiergen.search.boundaries import _auc, divisions
 from hiergen.tree.hierarchy import Hierarchy
 from hiergen.tree.taxonomy import Taxonomy
 from tests.planted import documents
@@ -87,3 +91,9 @@ def test_names_are_distinct():
 def test_new_groups_are_named_by_what_their_titles_share():
     tree = Hierarchy.parse("(top_up_failed top_up_limit) (card_lost cards_and_pins new_card pin_blocked pin_lost) age")
     assert name_nodes(tree, None)[-3:-1] == ("card and pin", "top up")
+
+
+@given(*[st.lists(st.integers(0, 5), min_size=1, max_size=20)] * 2)
+def test_the_area_under_the_curve_is_that_of_scikit_learn(higher, lower):
+    expected = roc_auc_score([1] * len(higher) + [0] * len(lower), higher + lower)
+    assert _auc(np.array(higher), np.array(lower)) == pytest.approx(expected)

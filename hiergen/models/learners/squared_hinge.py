@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import partial
 from math import ceil
 
 import numpy as np
@@ -68,6 +68,7 @@ class _KernelTrainer(Trainer):
         self._x, self._groups, self._ridges, self._threads = x, groups, ridges, threads
         self._kernel, self._solve = learner.kernel, hinge.solve_with_best_cost if learner.varies_cost else hinge.solve
         self._lock = threading.Lock()
+        self._built: Array | None = None
 
     def fit(self, rows: Array, targets: Array, children: Sequence[int], threads: int) -> list[Trained]:
         runner_up = np.sort(np.bincount(targets))[-2]
@@ -94,16 +95,17 @@ class _KernelTrainer(Trainer):
         return lambda rows: np.ascontiguousarray((coefficients @ whole[rows].T).T) - rho
 
     def _gram(self, rows: Array, threads: int) -> Array:
-        with self._lock:
-            whole = self._whole
-        if whole is None:
+        if (whole := self._whole) is None:
             return quick_gram(self._kernel, self._x[rows], threads)
         return whole if len(rows) == len(whole) else hinge.submatrix(whole, rows)
 
-    @cached_property
+    @property
     def _whole(self) -> Array | None:
         """Not before it is needed: a job may have been sent all the machines that it uses."""
-        return quick_gram(self._kernel, self._x, self._threads) if self._x.shape[0] <= GRAM_ROWS else None
+        with self._lock:
+            if self._built is None and self._x.shape[0] <= GRAM_ROWS:
+                self._built = quick_gram(self._kernel, self._x, self._threads)
+        return self._built
 
 
 class _LinearTrainer(Trainer):

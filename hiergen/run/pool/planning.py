@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+from hiergen.features.embeddings import characters_read
 from hiergen.models.examples import Examples
 from hiergen.models.learners import Learner
 from hiergen.models.learners.squared_hinge import GRAM_ROWS
@@ -23,13 +24,13 @@ _A_TUNING_CELL = 3e-6
 _A_KERNEL_VALUE = 2e-8
 _A_ROW, _A_ROW_OF_THE_SMALLER_SIDE = 1e-6, 5e-8  # for a machine; the second is for each row of its node
 
-_READ, _ENDS = 1_000, 10  # characters: the most that an encoder reads, and as long as its marks take
+_ENDS = 10  # characters that take as long as the marks at a text's ends
 
 
 def encoding(encoder: str, width: int, texts: list[str], execution: Execution) -> list[EncodeTask]:
     """Texts of one length are encoded together."""
     texts, pace = sorted(texts, key=len), _A_CHARACTER * (width / 384) ** 2.6 / (20 if execution.site.gpus else 1)
-    seconds = [pace * (min(len(text), _READ) + _ENDS) for text in texts]
+    seconds = [pace * (characters_read(text) + _ENDS) for text in texts]
     return [EncodeTask(encoder, own) for own in split(texts, seconds, execution, setup=2)]
 
 

@@ -13,7 +13,7 @@ from hiergen.models.choice import Chooser, Figures, losses_and_errors
 from hiergen.models.examples import Examples
 from hiergen.models.learners import Learner
 from hiergen.models.out_of_fold import answered, with_record
-from hiergen.models.sampling import sample_rows
+from hiergen.models.sampling import at_most, sample_rows
 from hiergen.models.training import TreeTrainer
 from hiergen.parallel import in_chunks
 from hiergen.search.evolution import clustering
@@ -156,9 +156,8 @@ class Final:
         """The search used a sample of the training rows, so the others can judge its changes too, each left out."""
         trainer, searched = self.trial_trainer, self._study.train.groups[self._problem.sample]
         seen = trainer.examples
-        if not len(rows := np.flatnonzero(~np.isin(seen.groups, searched) & ~seen.is_name)):
+        if not len(rows := at_most(np.flatnonzero(~np.isin(seen.groups, searched) & ~seen.is_name), _MORE_ROWS)):
             return None
-        rows = np.sort(np.random.default_rng(0).permutation(rows)[:_MORE_ROWS])
         blend = trainer.leaving_out(trainer.blend(trees, beam=self._study.settings.beam))
         table = in_chunks(
             lambda own: losses_and_errors([*blend.log_probabilities(own)], seen.labels[own]).T, rows, self._threads
