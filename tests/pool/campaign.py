@@ -55,8 +55,8 @@ class Campaign:
         for fault in sorted((self.folder / "taken").iterdir()):
             kind = fault.name.partition("-")[2]
             if kind not in IN_THE_JOB and (job := fault.read_text().strip()):
-                getattr(self, kind)(job)
-                fault.rename(self.folder / "done" / fault.name)
+                fault.write_text("")
+                fault.rename(self.folder / ("done" if self._inflict(kind, job) else "planned") / fault.name)
         self._deliver_late_results()
         if self.coordinator.poll():
             finish(self.coordinator)
@@ -64,6 +64,16 @@ class Campaign:
             return False
         assert self.backend == "condor" or not folder.manifest.stopped, folder.manifest.stopped
         return folder.manifest.finished
+
+    def _inflict(self, kind, job):
+        """On a busy machine the coordinator may give the job up first. The fault then waits for another."""
+        try:
+            getattr(self, kind)(job)
+        except schedd.ScheddError as error:
+            if "not found" not in str(error):
+                raise
+            return False
+        return True
 
     def _deliver_late_results(self):
         for late in (self.folder / "late").iterdir():
