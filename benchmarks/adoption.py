@@ -11,7 +11,7 @@ from sklearn.metrics import adjusted_rand_score
 
 from benchmarks.common import THREADS, load, search, table
 from benchmarks.runs import default_run
-from hiergen.arrays import Array
+from hiergen.arrays import Array, class_means
 from hiergen.models.examples import Examples
 from hiergen.models.model import Model
 from hiergen.models.out_of_fold import with_record
@@ -20,7 +20,6 @@ from hiergen.options.settings import Settings
 from hiergen.run.inputs import make_inputs
 from hiergen.run.results import read_findings
 from hiergen.search import boundaries, steps
-from hiergen.search.evolution.clustering import class_means
 from hiergen.search.problem import Problem
 from hiergen.search.strategies.default import Final
 from hiergen.tree.hierarchy import Hierarchy

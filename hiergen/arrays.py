@@ -45,5 +45,11 @@ def dense(matrix: Matrix) -> Array:
     return matrix.toarray() if sparse.issparse(matrix) else matrix
 
 
+def class_means(x: Matrix, labels: Array, classes: int = 0) -> Matrix:
+    sizes = np.bincount(labels, minlength=classes)
+    shares = (1 / sizes[labels]).astype(np.float32)
+    return sparse.csr_array((shares, (labels, np.arange(len(labels)))), (len(sizes), len(labels))) @ x
+
+
 def blocks(count: int, size: int) -> list[slice]:
     return [slice(start, start + size) for start in range(0, count, size)]

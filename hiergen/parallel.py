@@ -8,7 +8,7 @@ rounding, and so every result, independent of how many threads there are.
 import threading
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from functools import cache
 from typing import TypeVar
 
@@ -32,12 +32,17 @@ def parallel_map(work: Callable[[T], R], items: Iterable[T], threads: int) -> li
     """`work` done on every item, in order. With `EVERY_CORE`, the cores are counted only if there is such work."""
     if getattr(_thread, "is_worker", False):  # the threads are already busy with the outer work
         return [work(item) for item in items]
-    with _libraries().limit(limits=1):
+    with one_library_thread():
         pool = ThreadPoolExecutor(thread_count(threads), initializer=_become_worker)
         try:
             return list(pool.map(work, items))
         finally:
             pool.shutdown(cancel_futures=True)
+
+
+def one_library_thread() -> AbstractContextManager[object]:
+    """BLAS rounds differently on different numbers of threads."""
+    return _libraries().limit(limits=1)
 
 
 def in_chunks(work: Callable[[Features], Array], x: Features, threads: int, size: int = 256) -> Array:

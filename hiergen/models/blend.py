@@ -14,6 +14,7 @@ from hiergen.models.assurance import Assurance
 from hiergen.models.decoding import CalibratedTree
 from hiergen.models.learners import Recipe
 from hiergen.models.machines import Machines, dense_weights
+from hiergen.models.reduction import reduced
 from hiergen.parallel import in_chunks
 from hiergen.solvers.softmax import log_softmax
 from hiergen.storage.checks import require, require_numbers
@@ -87,6 +88,10 @@ class Blend:
         """With each class's probability scaled by its weight, which gives the least weighted error."""
         offsets = self.offsets + np.log(np.maximum(class_weights, 1e-30), dtype=np.float32)
         return replace(self, offsets=offsets, assurance=None)
+
+    def reduced(self, threads: int) -> Self:
+        """For keeping: the time that it takes for a row has a bound, however many rows it learnt from."""
+        return replace(self, members=[replace(own, machines=reduced(own.machines, threads)) for own in self.members])
 
     def predict(self, x: Features, threads: int = 1) -> Array:
         if sparse.issparse(x) and (linear := self._linear_tree):

@@ -62,8 +62,10 @@ class KernelExpansion:
         """Dense rows go in parts whose kernel values stay in the processor's cache. Sparse ones share one index."""
         count = self.basis.shape[0] or 1
         size = count if sparse.issparse(self.basis) else _PART
-        parts = blocks(count, size)
-        return [(Basis(self.kernel, _precise(self.basis[part])), self.coefficients[:, part]) for part in parts]
+        return [
+            (Basis(self.kernel, _precise(self.basis[part])), _precise(self.coefficients[:, part]))
+            for part in blocks(count, size)
+        ]
 
 
 @runtime_checkable
@@ -129,7 +131,7 @@ def _dense_if_full(weights: Matrix) -> Matrix:
 
 def _precise(x: Matrix) -> Matrix:
     """In single precision, a dense product would round differently with the number of rows asked about."""
-    return x if sparse.issparse(x) else x.astype(np.double)
+    return x if sparse.issparse(x) else x.astype(np.double, copy=False)
 
 
 def _nonzero(weights: Array, rho: float, exact: bool) -> Machine:

@@ -71,8 +71,8 @@ def answered(blend: Blend, rows: Examples, threads: int) -> tuple[Assurance, Mat
 def with_record(
     blend: Blend, trainer: TreeTrainer, threads: int, rows: Array | None = None
 ) -> tuple[Blend, OutOfFold | None]:
-    """The trainer's blend with its record on a sample of the training rows, or on these and with its answers."""
-    examples, is_sample = trainer.examples, rows is None
+    """The trainer's blend as it is kept, with its record on a sample of its rows, or on these and with its answers."""
+    blend, examples, is_sample = blend.reduced(threads), trainer.examples, rows is None
     if rows is None:
         rows = at_most(np.flatnonzero(~examples.is_name), _SAMPLE)
     if not len(rows):

@@ -9,8 +9,8 @@ from itertools import islice, pairwise
 import numpy as np
 from scipy import sparse
 
+from hiergen.arrays import class_means
 from hiergen.models.examples import Examples
-from hiergen.search.evolution.clustering import class_means
 from hiergen.tree.hierarchy import Hierarchy
 from hiergen.tree.taxonomy import Taxonomy
 

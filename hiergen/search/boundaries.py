@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from hiergen.arrays import Array, Matrix, dense
+from hiergen.arrays import Array, Matrix, class_means, dense
 from hiergen.models.examples import Examples
 from hiergen.models.out_of_fold import OutOfFold
-from hiergen.search.evolution.clustering import centred_cosines, class_means
+from hiergen.search.evolution.clustering import centred_cosines
 from hiergen.storage.schema import stored
 
 _FEWEST = 5  # rows in each class of a pair

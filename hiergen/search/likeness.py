@@ -3,10 +3,10 @@
 import numpy as np
 from scipy import sparse
 
-from hiergen.arrays import Array, Matrix, dense
+from hiergen.arrays import Array, Matrix, class_means, dense
 from hiergen.models.examples import Examples
 from hiergen.models.tuning import BOOSTED
-from hiergen.search.evolution.clustering import centred_cosines, class_means
+from hiergen.search.evolution.clustering import centred_cosines
 
 # The weights of a view's titles alone, and of words, beside that of embeddings or numbers. People who write about one
 # field share a vocabulary, where an encoder sees only each text's own topic.

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 from scipy.linalg import qr
 
-from hiergen.arrays import Array, Matrix, dense
+from hiergen.arrays import Array, Matrix, class_means, dense
 from hiergen.models.examples import Examples
 from hiergen.solvers.kernels import product
 from hiergen.tree.hierarchy import NO_PARENT, Hierarchy
@@ -148,12 +148,6 @@ def divide(classes: tuple[str, ...], cosines: Array, split: Split, widest: int) 
             parents.append(node)
             pending.append((members[parts == part], len(parents) - 1, widest))
     return Hierarchy.from_parents(parents, classes)
-
-
-def class_means(x: Matrix, labels: Array, classes: int = 0) -> Matrix:
-    sizes = np.bincount(labels, minlength=classes)
-    shares = (1 / sizes[labels]).astype(np.float32)
-    return sparse.csr_array((shares, (labels, np.arange(len(labels)))), (len(sizes), len(labels))) @ x
 
 
 def centred_cosines(products: Array) -> Array:

@@ -1,0 +1,45 @@
+"""Kernel machines over a fixed number of points, so that a model is no slower for having learnt from more rows.
+
+The points are the means of neighbouring support rows. Each machine becomes the one over them that is nearest to it in
+the kernel's space, which is the one that gives them the same scores (Schölkopf et al.'s reduced set).
+"""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy import sparse
+
+from hiergen.arrays import Array, class_means
+from hiergen.models.machines import KernelExpansion, Machines
+from hiergen.parallel import in_chunks, one_library_thread
+
+POINTS = 10_000
+
+_RIDGE = 1e-4
+_SPARSE_COST = 4  # of a coefficient in a sparse matrix, against one in a dense matrix
+
+
+def reduced(machines: Machines, threads: int) -> Machines:
+    """The same ones, unless these would be at least twice as fast."""
+    if not isinstance(machines, KernelExpansion) or sparse.issparse(machines.basis):
+        return machines
+    (count, width), lines = machines.basis.shape, machines.coefficients
+    if count <= 2 * POINTS or count * width + _SPARSE_COST * lines.nnz <= 2 * POINTS * (width + lines.shape[0]):
+        return machines
+    from scipy.linalg import cho_factor, cho_solve
+
+    points = _means_of_neighbours(machines.basis, threads)
+    scores = in_chunks(machines, points, threads) + machines.rho
+    gram = in_chunks(lambda own: machines.kernel(own, points.astype(float)), points.astype(float), threads)
+    gram[np.diag_indices(len(gram))] += _RIDGE
+    with one_library_thread():
+        coefficients = cho_solve(cho_factor(gram.T, overwrite_a=True), scores).T
+    return replace(machines, basis=points, coefficients=np.ascontiguousarray(coefficients, np.float32))
+
+
+def _means_of_neighbours(rows: Array, threads: int) -> Array:
+    """One round of k-means."""
+    seeds = rows[np.random.default_rng(0).choice(len(rows), POINTS, replace=False)]
+    halves = np.square(seeds).sum(axis=1) / 2
+    nearest = in_chunks(lambda own: (own @ seeds.T - halves).argmax(axis=1), rows, threads)
+    return class_means(rows, np.unique(nearest, return_inverse=True)[1])
