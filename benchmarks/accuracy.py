@@ -2,15 +2,18 @@
 
 import sys
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from benchmarks import peers, usual
-from benchmarks.common import THREADS, load, search, table
+from benchmarks.common import THREADS, load, nothing_encoded, search, table, timed
 from benchmarks.runs import default_run
+from hiergen.data import Dataset
+from hiergen.models.model import Model
 from hiergen.options.settings import Settings
+from hiergen.report.predictions import Predictor
 from hiergen.run.inputs import make_inputs
 from hiergen.search.conclusion import account
 from hiergen.search.evolution.base import Evolution
@@ -68,16 +71,25 @@ def default(sets: Sequence[str] = SETS) -> None:
 
 
 def against_usual(sets: Sequence[str] = RAW_SETS) -> None:
-    """One seed."""
+    """One seed. Prediction is timed from raw rows, in CPU seconds, once each has answered some other rows."""
 
     def row(name: str) -> list[str]:
-        (train, _, test), (_, summary, seconds) = load(name), default_run(name)
-        ours = summary["test"]["accuracy"]["model"]
-        rivals = {who: np.mean(own == test.single_labels()) for who, own in usual.predictions(train, test).items()}
-        listed, best = ", ".join(f"{who} {100 * own:.1f}" for who, own in rivals.items()), max(rivals.values())
-        return [name, listed, f"{100 * ours:.1f}", f"{(ours - best) / (1 - best):.1%}", f"{seconds:.0f}"]
+        (train, _, test), (folder, summary, seconds) = load(name), default_run(name)
+        ours, trained = summary["test"]["accuracy"]["model"], {who: fit() for who, fit in usual.peers(train).items()}
+        rivals = {who: np.mean(predict(test) == test.single_labels()) for who, predict in trained.items()}
+        listed, best = ", ".join(f"{who} {100 * own:.1f}" for who, own in rivals.items()), max(rivals, key=rivals.get)
+        saved = (ours - rivals[best]) / (1 - rivals[best])
+        predictors = trained[best], Predictor(Model.load(folder), THREADS)
+        theirs, own = (_seconds_to_predict(predict, train, test) for predict in predictors)
+        return [name, listed, f"{100 * ours:.1f}", f"{saved:.1%}", f"{theirs / own:.2f}", f"{seconds:.0f}"]
 
-    table(["Set", "Peers", "hiergen", "Fewer errors than the best peer", "Seconds"], map(row, sets))
+    table(["Set", "Peers", "hiergen", "Fewer errors than the best", "Times its rate", "Seconds"], map(row, sets))
+
+
+def _seconds_to_predict(predict: Callable[[Dataset], object], train: Dataset, test: Dataset) -> float:
+    with nothing_encoded():
+        predict(train.take(slice(100)))
+        return timed(lambda: predict(test.take(slice(None, None, 1 + len(test) // 1_500))), time.process_time)[1]
 
 
 def limited(sets: Sequence[str] = SETS[1:]) -> None:

@@ -1,13 +1,17 @@
 """What the benchmarks share: the data sets, clocks, and Markdown tables."""
 
 import os
+import tempfile
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar
+from unittest.mock import patch
 
 import numpy as np
+from huggingface_hub import constants
 
 from hiergen.data import Dataset
 from hiergen.parallel import thread_count
@@ -81,6 +85,16 @@ def search(
 def timed(work: Callable[[], T], clock: Callable[[], float] = time.perf_counter) -> tuple[T, float]:
     start = clock()
     return work(), clock() - start
+
+
+@contextmanager
+def nothing_encoded() -> Iterator[None]:
+    """With an empty cache of embeddings, here and in child processes. The encoders stay where they are."""
+    with (
+        tempfile.TemporaryDirectory() as empty,
+        patch.dict(os.environ, XDG_CACHE_HOME=empty, HF_HOME=constants.HF_HOME),
+    ):
+        yield
 
 
 def children_time() -> float:

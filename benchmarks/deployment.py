@@ -1,18 +1,15 @@
 """A model at work: coding at a promised precision, finding wrong labels, refitting and serving."""
 
 import json
-import os
 import re
 import subprocess
 import sys
-import tempfile
 import time
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from http.client import HTTPConnection
 from pathlib import Path
-from unittest.mock import patch
 
 import numpy as np
 from cleanlab.rank import get_label_quality_scores
@@ -22,7 +19,7 @@ from sklearn.model_selection import KFold, cross_val_predict
 from sklearn.svm import LinearSVC
 
 from benchmarks.accuracy import RAW_SETS, UNSEEN_SETS
-from benchmarks.common import THREADS, load, table, timed
+from benchmarks.common import THREADS, load, nothing_encoded, table, timed
 from benchmarks.runs import default_run
 from benchmarks.usual import terms
 from hiergen.data import Dataset
@@ -60,11 +57,11 @@ def precision(sets: Sequence[str] = RAW_SETS + UNSEEN_SETS) -> None:
 def peers_coverage(name: str = "naics") -> None:
     """A peer's threshold is chosen on the test rows themselves, on its best score or on that score's lead."""
     train, _, test = load(name)
-    view, y, (x, new) = fit_view(train, "encoder"), train.single_labels(), terms(train, test, ["text"])
+    view, y, words = fit_view(train, "encoder"), train.single_labels(), terms(train, ["text"])
     logistic = LogisticRegression(C=100, max_iter=300).fit(view.transform(train), y)
     peers = {
         "Encoder, logistic": logistic.predict_proba(view.transform(test)),
-        "Linear SVM": LinearSVC().fit(x, y).decision_function(new),
+        "Linear SVM": LinearSVC().fit(words(train), y).decision_function(words(test)),
     }
 
     def coverage(scores: np.ndarray) -> str:
@@ -113,7 +110,7 @@ def refit(sets: Sequence[str] = ("banking77-10", "wikivitals")) -> None:
         labels = np.array(train.single_labels())
         is_old = ~np.isin(labels, rng.choice(np.unique(labels), 5, replace=False)) & (rng.random(len(train)) > 1 / 11)
         _evolved(train.take(slice(200)))  # loads the libraries
-        with tempfile.TemporaryDirectory() as empty, patch.dict(os.environ, XDG_CACHE_HOME=empty):
+        with nothing_encoded():
             old, first = timed(lambda: _evolved(train.take(is_old), new_classes=False), time.process_time)
             (new, _), short = timed(lambda: refitting.refit(old, train.take(slice(None)), THREADS), time.process_time)
             evolved, anew = timed(lambda: _evolved(train), time.process_time)

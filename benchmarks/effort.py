@@ -1,7 +1,6 @@
 """Accuracy against CPU time, for each effort."""
 
 import json
-import os
 import subprocess
 import sys
 import tempfile
@@ -9,9 +8,7 @@ from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
-from huggingface_hub import constants
-
-from benchmarks.common import FILES, children_time, data_folder, table, timed
+from benchmarks.common import FILES, children_time, data_folder, nothing_encoded, table, timed
 from hiergen.options.effort import EFFORTS
 
 
@@ -22,11 +19,10 @@ def main(sets: Sequence[str] = ("banking77-10", "diatoms", "lshtc-pages")) -> No
 def _cell(name: str, effort: str) -> str:
     """The whole command, with nothing encoded yet."""
     train, test, taxonomy = (file and data_folder() / name / file for file in FILES[name])
-    with tempfile.TemporaryDirectory() as scratch:
+    with tempfile.TemporaryDirectory() as scratch, nothing_encoded():
         words = [sys.executable, "-m", "hiergen", "evolve", train, "--test", test, "--effort", effort, "--out", "run"]
-        environment = os.environ | {"HF_HOME": constants.HF_HOME, "XDG_CACHE_HOME": scratch}
         words += ["--taxonomy", taxonomy] if taxonomy else []
-        run = partial(subprocess.run, words, cwd=scratch, env=environment, check=True, capture_output=True)
+        run = partial(subprocess.run, words, cwd=scratch, check=True, capture_output=True)
         _, seconds = timed(run, children_time)
         accuracy = json.loads(Path(scratch, "run/summary.json").read_text())["test"]["accuracy"]["model"]
     return f"{100 * accuracy:.1f} in {seconds:.0f} s"

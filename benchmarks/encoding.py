@@ -1,17 +1,15 @@
 """Raw text against the peers that use a sentence encoder. Nothing is in the cache of embeddings."""
 
-import os
 import tempfile
 import time
 from collections.abc import Sequence
-from unittest.mock import patch
 
 import numpy as np
 from sentence_transformers import SentenceTransformer
 from sklearn.base import clone
 from sklearn.linear_model import LogisticRegression
 
-from benchmarks.common import load, table, timed
+from benchmarks.common import load, nothing_encoded, table, timed
 from benchmarks.runs import default_run
 from hiergen import HierarchySearch
 from hiergen.encoders.hub import ENGLISH
@@ -34,7 +32,7 @@ def prediction(sets: Sequence[str] = ("clinc150", "banking77-10")) -> None:
             fit_view(train, "encoder").transform(train), train.single_labels()
         )
         results = []
-        with tempfile.TemporaryDirectory() as empty, patch.dict(os.environ, XDG_CACHE_HOME=empty):
+        with nothing_encoded():
             for predict in (model.predict, lambda texts: peer.predict(encoder.encode(texts))):
                 predict([text[::-1] for text in train.texts("text")[:300]])
                 results.append(timed(lambda predict=predict: predict(test.texts("text"))))
@@ -64,7 +62,7 @@ def setfit(name: str = "banking77-10") -> None:
         accuracy = np.mean(np.array(model.predict(test.texts("text"))) == test.single_labels())
         search, x, y = HierarchySearch(n_jobs=1), *rows.values()
         clone(search).set_params(encoder="none").fit(x, y).predict(x)  # compiles
-        with patch.dict(os.environ, XDG_CACHE_HOME=folder):
+        with nothing_encoded():
             _, own = timed(lambda: search.fit(x, y), time.process_time)
     lines = [("SetFit", accuracy, seconds), ("hiergen", search.score(test.texts("text"), test.single_labels()), own)]
     table(

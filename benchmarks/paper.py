@@ -2,16 +2,22 @@
 
 import resource
 import time
+from collections.abc import Sequence
 from dataclasses import replace
 from random import Random
 
 import numpy as np
+from scipy import sparse
+from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.svm import SVC
 
 from benchmarks.common import THREADS, UNIVERSITIES, load, search, table, timed
+from hiergen.arrays import Matrix
+from hiergen.data import Dataset
 from hiergen.models.voting import VotingTree
 from hiergen.options.settings import Settings
 from hiergen.parallel import parallel_map
+from hiergen.run.coordinator import evolve
 from hiergen.run.inputs import make_inputs
 from hiergen.search.evolution.trials import Score, Trial
 from hiergen.search.problem import Problem
@@ -31,6 +37,7 @@ METHODS = {
 
 def main() -> None:
     webkb()
+    vocabulary()
     blurbs()
     full_scale()
 
@@ -74,7 +81,26 @@ def _webkb_fold(fold: int) -> tuple[list[tuple[float, float]], list[str], list[s
     )
 
 
-def blurbs(sample: int = 10) -> None:
+def vocabulary(least_pages: Sequence[int] = (1, 2, 5)) -> None:
+    """LibSVM's default gamma is one over the number of words, so it depends on whether rare words are kept."""
+
+    def accuracies(fold: int, least: int) -> list[float]:
+        train, valid, test = load("webkb", fold)
+        counter = CountVectorizer(min_df=least, dtype=float).fit(train.texts("text"))
+        counted = (replace(own, inputs=_counts(counter, own)) for own in (train, valid, test))
+        found = evolve(make_inputs(Settings("paper"), *counted).study, THREADS)[0].summary["test"]["accuracy"]
+        return [len(counter.vocabulary_), 100 * found["flat"], 100 * found["model"]]
+
+    means = {least: np.mean([accuracies(fold, least) for fold in range(4)], axis=0) for least in least_pages}
+    rows = ([least, f"{words:,.0f}", f"{flat:.1f}", f"{own:.1f}"] for least, (words, flat, own) in means.items())
+    table(["Fewest pages with a word", "Words", "Flat", "Evolution"], rows)
+
+
+def _counts(counter: CountVectorizer, rows: Dataset) -> Matrix:
+    return sparse.csr_array(counter.transform(rows.texts("text")))
+
+
+def blurbs(sample: int = 30) -> None:
     problem = _blurbs_problem(population=100, generations=10)
     (_, results), seconds = timed(lambda: search(problem, evaluator_of(problem, THREADS), True), time.process_time)
     megabytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024

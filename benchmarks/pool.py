@@ -3,7 +3,6 @@
 import heapq
 import os
 import re
-import shutil
 import subprocess
 import sys
 import tempfile
@@ -15,9 +14,8 @@ from itertools import cycle
 from pathlib import Path
 
 import pandas as pd
-from huggingface_hub import constants
 
-from benchmarks.common import children_time, data_folder, table, timed
+from benchmarks.common import children_time, data_folder, nothing_encoded, table, timed
 from hiergen.run.pool import schedd
 from hiergen.run.pool.personal import PersonalPool
 from hiergen.worker import warm
@@ -124,8 +122,7 @@ def chain(scratch: Path) -> None:
     """A default run on naics with nothing encoded yet. Each stage waits for the longest job of the one before."""
     data = data_folder() / "naics"
     search = [data / "train.csv.gz", "--test", data / "test.csv.gz", "--taxonomy", data / "taxonomy.csv"]
-    with _pool(scratch, slots=2):
-        os.environ |= {"HF_HOME": constants.HF_HOME, "XDG_CACHE_HOME": str(scratch / "cache")}
+    with _pool(scratch, slots=2), nothing_encoded():
         here = _children_seconds(lambda: _evolve(search, scratch / "pool", "--backend", "condor"))
     by_stage = defaultdict(list)
     for stage, job in jobs_of(scratch / "pool"):
@@ -133,8 +130,8 @@ def chain(scratch: Path) -> None:
     rows = [[name, len(own), max(own), sum(own)] for name, own in by_stage.items()]
     rows.append(["all", *(sum(column) for column in [*zip(*rows, strict=True)][1:])])
     table(["Stage", "Jobs", "Longest, CPU s", "All"], ([name, *(f"{own:.0f}" for own in rest)] for name, *rest in rows))
-    shutil.rmtree(scratch / "cache")
-    local = _children_seconds(lambda: _evolve(search, scratch / "local"))
+    with nothing_encoded():
+        local = _children_seconds(lambda: _evolve(search, scratch / "local"))
     same = result_of(scratch / "pool") == result_of(scratch / "local")
     table(["Access point, CPU s", "Local run", "Same result"], [[f"{here:.0f}", f"{local:.0f}", same]])
 

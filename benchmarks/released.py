@@ -5,12 +5,17 @@ import os
 import subprocess
 import sys
 import tempfile
+import time
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 from sklearn.datasets import dump_svmlight_file
 
-from benchmarks.common import FILES, children_time, data_folder, table, timed
+from benchmarks import usual
+from benchmarks.common import FILES, children_time, data_folder, nothing_encoded, table, timed
+from hiergen.run.inputs import read_datasets
+from hiergen.run.pool.sizing import size_of
 from tests.planted import documents
 
 SERVICES = ("51", "52", "54", "56", "61", "62")  # sectors of NAICS, with 1,891 rows in 219 classes
@@ -18,6 +23,11 @@ WORDS_ALONE = ["--encoder", "none", "--no-names"]
 
 
 def main() -> None:
+    against_release()
+    quick()
+
+
+def against_release() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         pythons = {"released": os.environ["HIERGEN_RELEASED"], "today": sys.executable}
         for name, python in pythons.items():
@@ -40,6 +50,21 @@ def main() -> None:
             for name, python in pythons.items()
         )
         table(["Predicting one row: CPU seconds", *pythons], [["short texts", *(f"{own:.2f}" for own in seconds)]])
+
+
+def quick() -> None:
+    """CPU seconds to train and to answer the test rows. hiergen is a whole command; the peers have their libraries."""
+    with tempfile.TemporaryDirectory() as scratch:
+        words = services(Path(scratch))
+        train, _, test = read_datasets({}, words[0], None, words[-1], data_folder() / "naics" / "taxonomy.csv")
+        words += ["--taxonomy", data_folder() / "naics" / "taxonomy.csv", "--effort", "quick"]
+        seconds = cpu_seconds(sys.executable, "evolve", *words, "--out", run := Path(scratch, "run"))
+        rows = [["hiergen --effort quick", _accuracy(run), seconds]]
+    for who, fit in usual.peers(train).items():
+        with nothing_encoded():
+            labels, seconds = timed(lambda fit=fit: fit()(test), time.process_time)
+        rows.append([who, np.mean(labels == test.single_labels()), seconds])
+    table(["", "Accuracy", "CPU seconds"], ([who, f"{own:.1%}", f"{seconds:.1f}"] for who, own, seconds in rows))
 
 
 def services(folder: Path) -> list[object]:
@@ -69,5 +94,8 @@ def _sparse(folder: Path) -> list[object]:
 
 def _evolve(python: str, run: Path, words: list[object]) -> str:
     seconds = cpu_seconds(python, "evolve", *words, *WORDS_ALONE * (python == sys.executable), "--out", run)
-    accuracy = json.loads((run / "summary.json").read_text())["test"]["accuracy"]["model"]
-    return f"{seconds:.0f}, {100 * accuracy:.1f}, {sum(own.stat().st_size for own in run.rglob('*')) / 1e6:.1f}"
+    return f"{seconds:.0f}, {100 * _accuracy(run):.1f}, {size_of(run) / 1e6:.1f}"
+
+
+def _accuracy(run: Path) -> float:
+    return json.loads((run / "summary.json").read_text())["test"]["accuracy"]["model"]

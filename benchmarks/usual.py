@@ -28,67 +28,86 @@ from hiergen.features import fit_view
 from hiergen.features.embeddings import Embedding, joined
 
 _TUNING_ROWS = 5_000
+_COSTS = (0.3, 1, 3)
+
+Peer = Callable[[Dataset], Array]  # trained: from raw rows to their labels
+Features = Callable[[Dataset], Matrix]
 
 
-def predictions(train: Dataset, test: Dataset) -> dict[str, Array]:
+def peers(train: Dataset) -> dict[str, Callable[[], Peer]]:
+    """How to train each that suits these rows."""
     warnings.simplefilter("ignore")
-    y = np.array(train.single_labels())
     if sparse.issparse(train.inputs):
-        counts = fit_view(train, "words")
-        return _of_terms(train, counts.transform(train), counts.transform(test), y)
-    texts = having(column_roles(train), Role.TEXT)
-    return _of_text(train, test, texts, y) if texts else _of_table(train, test, y)
+        found = _of_terms(train, lambda: fit_view(train, "words").transform)
+    elif texts := having(column_roles(train), Role.TEXT):
+        found = {"Encoder, logistic": lambda: _logistic(train, texts)} | _of_terms(train, lambda: terms(train, texts))
+    else:
+        found = _of_table(train)
+    return {who: fit for who, fit in found.items() if train.taxonomy or who != "HiClass"}
 
 
-def terms(train: Dataset, test: Dataset, texts: list[str]) -> tuple[Matrix, Matrix]:
+def terms(train: Dataset, texts: list[str]) -> Features:
     letters = TfidfVectorizer(analyzer="char_wb", ngram_range=(1, 4), min_df=2, sublinear_tf=True, max_features=100_000)
     both = make_union(TfidfVectorizer(ngram_range=(1, 2), sublinear_tf=True, max_features=100_000), letters)
-    return both.fit_transform(joined(train, texts)), both.transform(joined(test, texts))
+    x = both.fit_transform(joined(train, texts))
+    return lambda rows: x if rows is train else both.transform(joined(rows, texts))
 
 
-def _of_text(train: Dataset, test: Dataset, texts: list[str], y: Array) -> dict[str, Array]:
+def _logistic(train: Dataset, texts: list[str]) -> Peer:
     """The encoder is the one that hiergen chooses for the language."""
     encoder = Embedding.fit(train, texts, None)
-    x, new = terms(train, test, texts)
-    logistic = _tuned(lambda cost: LogisticRegression(C=cost, max_iter=300), (10, 100, 1000), encoder(train), y)
-    return {"Encoder, logistic": logistic.predict(encoder(test))} | _of_terms(train, x, new, y)
+    return _tuned_peer(lambda cost: LogisticRegression(C=cost, max_iter=300), (10, 100, 1000), train, encoder)
 
 
-def _of_terms(train: Dataset, x: Matrix, new: Matrix, y: Array) -> dict[str, Array]:
-    svm = _tuned(lambda cost: LinearSVC(C=cost), (0.3, 1, 3), x, y)
-    return {"Linear SVM": svm.predict(new)} | _hiclass(train, LinearSVC(C=svm.C), x, new, y)
+def _of_terms(train: Dataset, fit_features: Callable[[], Features]) -> dict[str, Callable[[], Peer]]:
+    def svm(cost: float) -> LinearSVC:
+        return LinearSVC(C=cost)
+
+    def hiclass() -> Peer:
+        features = fit_features()
+        return _hiclass(svm(_best(svm, _COSTS, features(train), train)), train, features)
+
+    return {"Linear SVM": lambda: _tuned_peer(svm, _COSTS, train, fit_features()), "HiClass": hiclass}
 
 
-def _hiclass(train: Dataset, learner: Any, x: Matrix, new: Matrix, y: Array) -> dict[str, Array]:
-    if not (taxonomy := train.taxonomy):
-        return {}
-    paths = [[taxonomy.names[node] for node in taxonomy.path(taxonomy.node(name))] for name in y]
+def _hiclass(learner: Any, train: Dataset, features: Features) -> Peer:
+    taxonomy = train.taxonomy
+    paths = [[taxonomy.names[node] for node in taxonomy.path(taxonomy.node(name))] for name in train.single_labels()]
     levels = np.array([path + [""] * (max(map(len, paths)) - len(path)) for path in paths], object)
-    answers = LocalClassifierPerParentNode(learner).fit(as_matrix(x), levels).predict(as_matrix(new))
-    return {"HiClass": np.array([[name for name in path if name][-1] for path in answers])}
+    model = LocalClassifierPerParentNode(learner).fit(as_matrix(features(train)), levels)
+    return lambda rows: np.array([[*filter(None, path)][-1] for path in model.predict(as_matrix(features(rows)))])
 
 
-def _of_table(train: Dataset, test: Dataset, y: Array) -> dict[str, Array]:
+def _of_table(train: Dataset) -> dict[str, Callable[[], Peer]]:
     roles = column_roles(train)
+    values = {name: pd.Index(sorted(set(train.texts(name)))) for name in having(roles, Role.CATEGORY, Role.BOTH)}
 
-    def frame(rows: Dataset) -> pd.DataFrame:
-        table = pd.DataFrame(read_numbers(rows, having(roles, Role.NUMBER)) if rows.is_table else rows.inputs)
-        for name in having(roles, Role.CATEGORY, Role.BOTH):
-            table[table.shape[1]] = pd.Index(sorted(set(train.texts(name)))).get_indexer(rows.texts(name))
-        for name in having(roles, Role.DATE):
-            table[table.shape[1]] = read_dates(rows, name)[0]
-        return table
+    def features(rows: Dataset) -> Array:
+        numbers = read_numbers(rows, having(roles, Role.NUMBER)) if rows.is_table else rows.inputs
+        codes = (own.get_indexer(rows.texts(name)) for name, own in values.items())
+        return np.column_stack([numbers, *codes, *(read_dates(rows, name)[0] for name in having(roles, Role.DATE))])
 
-    x, new = frame(train), frame(test)
-    boosted = _tuned(
-        lambda ridge: LGBMClassifier(reg_lambda=ridge, n_jobs=THREADS, verbose=-1), (0, 2), x.to_numpy(), y
-    )
-    forest = RandomForestClassifier(n_jobs=THREADS, random_state=0).fit(x, y)
-    found = {"Random forest": forest.predict(new), "LightGBM": boosted.predict(new.to_numpy())}
-    return found | _hiclass(train, make_pipeline(SimpleImputer(), StandardScaler(), SVC(C=10)), x, new, y)
+    def boosted(ridge: float) -> LGBMClassifier:
+        return LGBMClassifier(reg_lambda=ridge, n_jobs=THREADS, verbose=-1)
+
+    return {
+        "Random forest": lambda: _peer(RandomForestClassifier(n_jobs=THREADS, random_state=0), train, features),
+        "LightGBM": lambda: _tuned_peer(boosted, (0, 2), train, features),
+        "HiClass": lambda: _hiclass(make_pipeline(SimpleImputer(), StandardScaler(), SVC(C=10)), train, features),
+    }
 
 
-def _tuned(make: Callable[[Any], Any], values: Sequence[Any], x: Matrix, y: Array) -> Any:
+def _peer(learner: Any, train: Dataset, features: Features) -> Peer:
+    learner.fit(features(train), train.single_labels())
+    return lambda rows: learner.predict(features(rows))
+
+
+def _tuned_peer(make: Callable[[Any], Any], values: Sequence[Any], train: Dataset, features: Features) -> Peer:
+    return _peer(make(_best(make, values, features(train), train)), train, features)
+
+
+def _best(make: Callable[[Any], Any], values: Sequence[Any], x: Matrix, train: Dataset) -> Any:
+    y = np.array(train.single_labels())
     held, rest = np.split(np.random.default_rng(0).permutation(len(y)), [len(y) // 5])
     rest = rest[:_TUNING_ROWS]
-    return make(max(values, key=lambda value: make(value).fit(x[rest], y[rest]).score(x[held], y[held]))).fit(x, y)
+    return max(values, key=lambda value: make(value).fit(x[rest], y[rest]).score(x[held], y[held]))

@@ -24,9 +24,7 @@ def test_more_rows_do_not_make_a_larger_model(monkeypatch, tmp_path, rows):
     assert points(small) <= 150 < points(whole) / 2
     assert np.mean(small.predict(X[1800:]) == whole.predict(X[1800:])) > 0.97
     small.model_.save(tmp_path / "model")
-    assert np.array_equal(
-        hiergen.load(tmp_path / "model").predict_proba(X[1800:]), small.model_.predict_proba(X[1800:])
-    )
+    assert np.array_equal(hiergen.load(tmp_path / "model").predict_proba(X), small.model_.predict_proba(X))
 
 
 def test_a_reduced_model_does_not_depend_on_threads_or_on_the_other_rows_asked_about(monkeypatch):
