@@ -33,7 +33,6 @@ from hiergen.models.learners.libsvm import LibSvm
 from hiergen.models.model import Model
 from hiergen.models.multilabel import losses
 from hiergen.models.multilabel.classifier import MultilabelClassifier
-from hiergen.models.multilabel.decoders import top_down
 from hiergen.models.multilabel.forest import Forest
 from hiergen.models.multilabel.hrls import OnlineRls
 from hiergen.models.multilabel.losses import Costs, node_costs
@@ -244,12 +243,6 @@ class HRLS(_MultilabelEstimator):
         x, labels = self._batch(X, y, classes)
         self.learner_.learn(x, labels, self._threads)
         return self
-
-    def predict_then_fit(self, X: Any, y: Any, classes: Any = None) -> Array:
-        """Like `partial_fit`, but returns (rows, classes) booleans: each row as predicted just before it."""
-        x, labels = self._batch(X, y, classes)
-        margins = self.learner_.predict_then_learn(x, labels, self._threads)
-        return top_down(self.targets_.forest, margins)[:, self.targets_.nodes]
 
     def margins(self, X: Any) -> Array:
         """(rows, classes): x'(A + x x')^-1 b."""
