@@ -27,7 +27,7 @@ def describe(changes: Sequence[Change], given: Hierarchy, names: Sequence[str]) 
                 classes, leaving = sum(sizes[node] for node in edit.leaving), [names[node] for node in edit.leaving]
                 words = f"Split “{name}”: make a new group of {'; '.join(leaving)}."
             case _:
-                reason = ", where its like are" if change.misfiled else ""
+                reason = ", beside classes like it" if change.misfiled else ""
                 words = f"Move “{name}” from “{home}” to “{host}”{reason}."
         figures = round(change.gain, 6), round(_Z * change.noise, 6)
         yield dict(zip(COLUMNS, (edit.kind, name, home, host, classes, *figures, words), strict=True))

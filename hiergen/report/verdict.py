@@ -16,6 +16,7 @@ _FIGURES = {"macro_f1": "Macro-F1", "hierarchical_f1": "Hier. F1", "h_loss": "H-
 _AIMS = {"hierarchical_f1": "hierarchical F1", "h_loss": "H-loss"}
 _SIGNIFICANT = 0.05
 _MUCH_SHARED = 0.1
+_SLIGHT = 0.003  # a difference in accuracy
 
 
 def comparisons(summary: Summary) -> list[dict[str, Any]]:
@@ -80,15 +81,17 @@ def advice(summary: Summary) -> str:
     accuracy, count = summary.get("valid", {}).get("accuracy", {}), summary.get("changes")
     if count == 0:
         return "Your taxonomy: keep it. No change clearly helps."
+    why = ", to correct misfiled classes" if summary.get("corrections") == count else ""
     if accuracy.get("given") is None:
-        return f"Your taxonomy: make {_changes(count)}." if count else ""
+        return f"Your taxonomy: make {_changes(count)}{why}." if count else ""
+    if count and why and "aim" not in summary["valid"] and abs(accuracy["evolved"] - accuracy["given"]) < _SLIGHT:
+        return f"Your taxonomy: make {_changes(count)}{why}. That hardly affects accuracy."
     figures = f"{accuracy['evolved']:.1%} of the held-out rows right, against {accuracy['given']:.1%}"
     if aim := summary["valid"].get("aim"):
         figures = "{evolved:.3f} in {} on the held-out rows, against {given:.3f}".format(
             _AIMS[aim], **summary["valid"][aim]
         )
     if count:
-        why = ", to correct misfiled classes" if summary.get("corrections") == count else ""
         return f"Your taxonomy: make {_changes(count)}{why}. A classifier that follows it then gets {figures} now."
     return f"The evolved tree was drawn without regard to your taxonomy, and gets {figures} for yours."
 
