@@ -102,6 +102,16 @@ def test_every_stage_of_a_default_run_is_split_and_so_is_prediction(run, tmp_pat
     assert on_pool == hiergen(*predict, cwd=tmp_path) and not list(tmp_path.glob("hiergen-*"))
 
 
+def test_rows_with_several_labels_evolve_alike_on_a_pool(run, tmp_path):
+    train, _, test = write_texts(tmp_path)[:3]
+    for file in (train, test):
+        file.write_text(file.read_text().replace("group 0/0", "group 0/0@group 1/1"))
+    search = [train, "--test", test, "--encoder", "none", "--generations", "0"]
+    hiergen("evolve", *search, "--out", run, "--backend", "condor", "--jobs", "2")
+    assert "All right" in hiergen("evolve", *search, "--out", tmp_path / "here")
+    assert result_of(run) == result_of(tmp_path / "here")
+
+
 def test_jobs_run_in_the_worker_image(search, expected, run, tmp_path, lacking):
     if not (image := os.environ.get("HIERGEN_TEST_IMAGE")):
         lacking("HIERGEN_TEST_IMAGE does not name a worker image")
