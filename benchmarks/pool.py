@@ -122,6 +122,8 @@ def chain(scratch: Path) -> None:
     """A default run on naics with nothing encoded yet. Each stage waits for the longest job of the one before."""
     data = data_folder() / "naics"
     search = [data / "train.csv.gz", "--test", data / "test.csv.gz", "--taxonomy", data / "taxonomy.csv"]
+    with nothing_encoded():  # first, or the pool's daemons would be counted as they end
+        local = _children_seconds(lambda: _evolve(search, scratch / "local"))
     with _pool(scratch, slots=2), nothing_encoded():
         here = _children_seconds(lambda: _evolve(search, scratch / "pool", "--backend", "condor"))
     by_stage = defaultdict(list)
@@ -130,8 +132,6 @@ def chain(scratch: Path) -> None:
     rows = [[name, len(own), max(own), sum(own)] for name, own in by_stage.items()]
     rows.append(["all", *(sum(column) for column in [*zip(*rows, strict=True)][1:])])
     table(["Stage", "Jobs", "Longest, CPU s", "All"], ([name, *(f"{own:.0f}" for own in rest)] for name, *rest in rows))
-    with nothing_encoded():
-        local = _children_seconds(lambda: _evolve(search, scratch / "local"))
     same = result_of(scratch / "pool") == result_of(scratch / "local")
     table(["Access point, CPU s", "Local run", "Same result"], [[f"{here:.0f}", f"{local:.0f}", same]])
 

@@ -116,7 +116,8 @@ class Blend:
 
     def sure_from(self, x: Features, threads: int) -> float:
         """The lowest `sure` that costs next to no accuracy on these new rows, by the blend's own probabilities."""
-        first, whole = self._first_alone.probabilities(x, threads), self.probabilities(x, threads)
+        scored, x = self._with_first_scored(x, threads)
+        first, whole = scored._first_alone.probabilities(x, threads), scored.probabilities(x, threads)
         loss = np.mean(whole.max(axis=1) - whole[np.arange(len(first)), first.argmax(axis=1)])
         return cascade.sure_from(first.max(axis=1), loss)
 
@@ -127,18 +128,21 @@ class Blend:
         return np.concatenate([self._cheap_first(finish, take_rows(x, part), self.sure, threads) for part in parts])
 
     def _cheap_first(self, finish: Callable[[Array], Array], x: Features, sure: float, threads: int) -> Array:
-        """The first member's scores serve both steps, so they stand in for its view."""
-        first, *others = self.members
-        scores = in_chunks(first.machines, of_view(x, first.view), threads)
-        scored = replace(self, members=[replace(first, machines=np.asarray), *others], sure=None)  # type: ignore[arg-type]
+        scored, x = self._with_first_scored(x, threads)
 
         def with_confidence(rows: Array) -> Array:
             logits = scored._first_alone._logits(rows)
             return np.column_stack([finish(logits), _softmax(logits).max(axis=1)])
 
-        x = {first.view: scores} | {own.view: of_view(x, own.view) for own in others}
-        by_all_views = partial(scored._answers, finish, threads=threads)
+        scores, by_all_views = x[self.members[0].view], partial(scored._answers, finish, threads=threads)
         return cascade.completed(in_chunks(with_confidence, scores, threads), sure, x, by_all_views)
+
+    def _with_first_scored(self, x: Features, threads: int) -> tuple[Self, Features]:
+        """The first member's scores serve it alone and with the others, so they stand in for its view."""
+        first, *others = self.members
+        scores = in_chunks(first.machines, of_view(x, first.view), threads)
+        scored = replace(self, members=[replace(first, machines=np.asarray), *others], sure=None)  # type: ignore[arg-type]
+        return scored, {first.view: scores} | {own.view: of_view(x, own.view) for own in others}
 
     def _logits(self, x: Features) -> Array:
         logits = self.offsets

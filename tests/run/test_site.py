@@ -51,8 +51,9 @@ def test_default_batches_hold_every_tree_and_outweigh_their_overhead(trees, seco
     assert len(sizes) == 1 or trees * seconds / len(sizes) >= 20
 
 
-def test_a_brief_search_gives_each_job_several_trees():
-    assert batch_sizes(24, Execution(), Pace(1, 5), is_brief=True) == [6] * 4
+def test_a_job_gets_several_edits_of_a_tree_but_may_get_one_seed():
+    assert batch_sizes(24, Execution(), Pace(1, 5), is_brief=True, are_edits=True) == [6] * 4
+    assert batch_sizes(3, Execution(), Pace(1, 5), is_brief=True) == [1] * 3
 
 
 def test_a_site_or_the_user_can_size_the_jobs():

@@ -118,7 +118,8 @@ class PoolBackend:
     ) -> Iterator[list[Score]]:
         def plan() -> list[Task]:
             prune(self._folder)
-            sizes = batch_sizes(len(trials), self._execution, self._known_pace(), self._is_brief)
+            are_edits = trials[0].rival is not None
+            sizes = batch_sizes(len(trials), self._execution, self._known_pace(), self._is_brief, are_edits)
             return [ScoreTask(trials[start:stop], cutoff, seconds) for start, stop in pairwise(accumulate([0, *sizes]))]
 
         stage = self._runner.stage(name, plan, len(trials))

@@ -25,7 +25,7 @@ _MB = 2**20
 _SCHEDULING_SECONDS = 1  # what it costs HTCondor to start a job and clear up after it
 _START_SECONDS = 2  # and a job to load its libraries
 _WORK_PER_OVERHEAD = 10  # where a search scores thousands of trees, which share the more the more a job has
-_FEWEST_TREES = 6  # where it scores few: a job's first tree builds the kernel matrix, and makes the pace look slow
+_FEWEST_EDITS = 6  # in a job: each is quick, but the first builds the kernel matrix, which makes the pace look slow
 _LIBRARIES_MB = 500
 _CACHE_MB = 1280
 _HEADROOM = 1.25
@@ -49,13 +49,15 @@ class Pace:
         )
 
 
-def batch_sizes(trees: int, execution: Execution, pace: Pace | None, is_brief: bool = False) -> list[int]:
+def batch_sizes(
+    trees: int, execution: Execution, pace: Pace | None, is_brief: bool = False, are_edits: bool = False
+) -> list[int]:
     """Jobs that are as many as can be while each lasts as long as the site wants."""
     if execution.batch or pace is None:
         batch = execution.batch or trees
         return [min(batch, trees - start) for start in range(0, trees, batch)]
     least = (pace.setup_seconds + _SCHEDULING_SECONDS) * (1 if is_brief else _WORK_PER_OVERHEAD)
-    fewest = _FEWEST_TREES if is_brief and not execution.site.job_seconds else 1
+    fewest = _FEWEST_EDITS if are_edits and not execution.site.job_seconds else 1
     jobs = min(_job_count(trees * pace.tree_seconds, least, execution), math.ceil(trees / fewest))
     return [(trees + job) // jobs for job in range(jobs)]
 
