@@ -1,5 +1,6 @@
 """What the benchmarks share: the data sets, clocks, and Markdown tables."""
 
+import json
 import os
 import tempfile
 import time
@@ -95,6 +96,11 @@ def nothing_encoded() -> Iterator[None]:
         patch.dict(os.environ, XDG_CACHE_HOME=empty, HF_HOME=constants.HF_HOME),
     ):
         yield
+
+
+def accuracies_of(run: Path) -> dict[str, float]:
+    """Each contestant's, on a finished run's test rows."""
+    return json.loads((run / "summary.json").read_text())["test"]["accuracy"]
 
 
 def children_time() -> float:

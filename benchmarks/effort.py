@@ -1,6 +1,5 @@
 """Accuracy against CPU time, for each effort."""
 
-import json
 import subprocess
 import sys
 import tempfile
@@ -8,7 +7,7 @@ from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
-from benchmarks.common import FILES, children_time, data_folder, nothing_encoded, table, timed
+from benchmarks.common import FILES, accuracies_of, children_time, data_folder, nothing_encoded, table, timed
 from hiergen.options.effort import EFFORTS
 
 
@@ -24,5 +23,5 @@ def _cell(name: str, effort: str) -> str:
         words += ["--taxonomy", taxonomy] if taxonomy else []
         run = partial(subprocess.run, words, cwd=scratch, check=True, capture_output=True)
         _, seconds = timed(run, children_time)
-        accuracy = json.loads(Path(scratch, "run/summary.json").read_text())["test"]["accuracy"]["model"]
+        accuracy = accuracies_of(Path(scratch, "run"))["model"]
     return f"{100 * accuracy:.1f} in {seconds:.0f} s"

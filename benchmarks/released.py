@@ -1,6 +1,5 @@
 """Whole commands beside those of an earlier release, on the same features. `HIERGEN_RELEASED` names its Python."""
 
-import json
 import os
 import subprocess
 import sys
@@ -13,7 +12,7 @@ import pandas as pd
 from sklearn.datasets import dump_svmlight_file
 
 from benchmarks import usual
-from benchmarks.common import FILES, children_time, data_folder, nothing_encoded, table, timed
+from benchmarks.common import FILES, accuracies_of, children_time, data_folder, nothing_encoded, table, timed
 from hiergen.run.inputs import read_datasets
 from hiergen.run.pool.sizing import size_of
 from tests.planted import documents
@@ -59,7 +58,7 @@ def quick() -> None:
         train, _, test = read_datasets({}, words[0], None, words[-1], data_folder() / "naics" / "taxonomy.csv")
         words += ["--taxonomy", data_folder() / "naics" / "taxonomy.csv", "--effort", "quick"]
         seconds = cpu_seconds(sys.executable, "evolve", *words, "--out", run := Path(scratch, "run"))
-        rows = [["hiergen --effort quick", _accuracy(run), seconds]]
+        rows = [["hiergen --effort quick", accuracies_of(run)["model"], seconds]]
     for who, fit in usual.peers(train).items():
         with nothing_encoded():
             labels, seconds = timed(lambda fit=fit: fit()(test), time.process_time)
@@ -94,8 +93,4 @@ def _sparse(folder: Path) -> list[object]:
 
 def _evolve(python: str, run: Path, words: list[object]) -> str:
     seconds = cpu_seconds(python, "evolve", *words, *WORDS_ALONE * (python == sys.executable), "--out", run)
-    return f"{seconds:.0f}, {100 * _accuracy(run):.1f}, {size_of(run) / 1e6:.1f}"
-
-
-def _accuracy(run: Path) -> float:
-    return json.loads((run / "summary.json").read_text())["test"]["accuracy"]["model"]
+    return f"{seconds:.0f}, {100 * accuracies_of(run)['model']:.1f}, {size_of(run) / 1e6:.1f}"

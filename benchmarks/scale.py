@@ -15,7 +15,7 @@ import numpy as np
 import pandas as pd
 from sklearn.datasets import dump_svmlight_file
 
-from benchmarks.common import table, timed
+from benchmarks.common import accuracies_of, table, timed
 from hiergen.arrays import Array, Matrix
 from hiergen.run.pool.sizing import size_of
 from tests.planted import documents
@@ -48,7 +48,7 @@ def _row(kind: str, rows: int) -> Iterator[str]:
         yield _command("evolve", train, "--test", test, "--out", run, *options)
         yield _command("fit", train, "--taxonomy", taxonomy, "--out", model, *options)
         yield _command("predict", run, train)
-        accuracy = json.loads((run / "summary.json").read_text())["test"]["accuracy"]
+        accuracy = accuracies_of(run)
         planted = json.loads(
             subprocess.check_output([sys.executable, "-m", "hiergen", "evaluate", model, test, "--json"])
         )

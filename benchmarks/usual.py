@@ -90,20 +90,21 @@ def _of_table(train: Dataset) -> dict[str, Callable[[], Peer]]:
     def boosted(ridge: float) -> LGBMClassifier:
         return LGBMClassifier(reg_lambda=ridge, n_jobs=THREADS, verbose=-1)
 
+    forest = RandomForestClassifier(n_jobs=THREADS, random_state=0)
     return {
-        "Random forest": lambda: _peer(RandomForestClassifier(n_jobs=THREADS, random_state=0), train, features),
+        "Random forest": lambda: _peer(forest.fit(features(train), train.single_labels()), features),
         "LightGBM": lambda: _tuned_peer(boosted, (0, 2), train, features),
         "HiClass": lambda: _hiclass(make_pipeline(SimpleImputer(), StandardScaler(), SVC(C=10)), train, features),
     }
 
 
-def _peer(learner: Any, train: Dataset, features: Features) -> Peer:
-    learner.fit(features(train), train.single_labels())
+def _peer(learner: Any, features: Features) -> Peer:
     return lambda rows: learner.predict(features(rows))
 
 
 def _tuned_peer(make: Callable[[Any], Any], values: Sequence[Any], train: Dataset, features: Features) -> Peer:
-    return _peer(make(_best(make, values, features(train), train)), train, features)
+    x = features(train)
+    return _peer(make(_best(make, values, x, train)).fit(x, train.single_labels()), features)
 
 
 def _best(make: Callable[[Any], Any], values: Sequence[Any], x: Matrix, train: Dataset) -> Any:

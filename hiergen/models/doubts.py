@@ -11,7 +11,7 @@ from scipy.special import expit
 
 from hiergen.arrays import Array
 from hiergen.models import centroids
-from hiergen.models.examples import Examples
+from hiergen.models.examples import MOST_CELLS, Examples
 from hiergen.models.learners.squared_hinge import SquaredHinge
 from hiergen.models.sampling import group_counts
 from hiergen.models.training import TreeTrainer
@@ -20,7 +20,7 @@ from hiergen.tree.hierarchy import Hierarchy
 _BY_CENTROIDS = 2 / 3  # their part in the doubt, where they are as accurate as the model
 _SUSPECT, _SUSPECTS_WEIGHT = 2.0, 0.01  # the first is log odds
 _ENOUGH = 8  # rows in the usual row's class; a smaller one cannot spare its suspects
-_MOST_ROWS, _MOST_CELLS = 50_000, 50_000_000  # for which training once more is cheap beside the run
+_MOST_ROWS = 50_000  # for which training once more is cheap beside the run
 
 
 def doubts(by_model: Array, trainer: TreeTrainer, rows: Array, threads: int) -> Array:
@@ -49,7 +49,7 @@ def doubts(by_model: Array, trainer: TreeTrainer, rows: Array, threads: int) -> 
 
 
 def _is_small(examples: Examples) -> bool:
-    return len(examples) <= min(_MOST_ROWS, _MOST_CELLS // (examples.labels.max() + 1))
+    return len(examples) <= min(_MOST_ROWS, MOST_CELLS // (examples.labels.max() + 1))
 
 
 def _flat_log_odds_against(trainer: TreeTrainer) -> Array:

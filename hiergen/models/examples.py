@@ -9,6 +9,7 @@ from hiergen.arrays import Array, Features, of_view, stack_rows, take_rows
 from hiergen.storage.schema import stored
 
 UNSEEN = -1  # the label of a row whose class has no training row
+MOST_CELLS = 50_000_000  # rows times children, for which a node's table of scores fits the memory budget
 
 _BY_ROW = ("labels", "groups", "weights", "is_name")
 

@@ -12,6 +12,7 @@ from scipy import sparse
 from hiergen.arrays import Array, class_means
 from hiergen.models.machines import KernelExpansion, Machines
 from hiergen.parallel import in_chunks, one_library_thread
+from hiergen.solvers.kernels import Basis, squared_norms
 
 POINTS = 10_000
 
@@ -30,7 +31,7 @@ def reduced(machines: Machines, threads: int) -> Machines:
 
     points = _means_of_neighbours(machines.basis, threads)
     scores = in_chunks(machines, points, threads) + machines.rho
-    gram = in_chunks(lambda own: machines.kernel(own, points.astype(float)), points.astype(float), threads)
+    gram = Basis(machines.kernel, points.astype(float)).gram(threads)
     gram[np.diag_indices(len(gram))] += _RIDGE
     with one_library_thread():
         coefficients = cho_solve(cho_factor(gram.T, overwrite_a=True), scores).T
@@ -40,6 +41,6 @@ def reduced(machines: Machines, threads: int) -> Machines:
 def _means_of_neighbours(rows: Array, threads: int) -> Array:
     """One round of k-means."""
     seeds = rows[np.random.default_rng(0).choice(len(rows), POINTS, replace=False)]
-    halves = np.square(seeds).sum(axis=1) / 2
+    halves = squared_norms(seeds) / 2
     nearest = in_chunks(lambda own: (own @ seeds.T - halves).argmax(axis=1), rows, threads)
     return class_means(rows, np.unique(nearest, return_inverse=True)[1])

@@ -81,18 +81,19 @@ def advice(summary: Summary) -> str:
     accuracy, count = summary.get("valid", {}).get("accuracy", {}), summary.get("changes")
     if count == 0:
         return "Your taxonomy: keep it. No change clearly helps."
-    why = ", to correct misfiled classes" if summary.get("corrections") == count else ""
+    only_corrects = bool(count) and summary.get("corrections") == count
+    make = f"Your taxonomy: make {_changes(count)}{', to correct misfiled classes' * only_corrects}." if count else ""
     if accuracy.get("given") is None:
-        return f"Your taxonomy: make {_changes(count)}{why}." if count else ""
-    if count and why and "aim" not in summary["valid"] and abs(accuracy["evolved"] - accuracy["given"]) < _SLIGHT:
-        return f"Your taxonomy: make {_changes(count)}{why}. That hardly affects accuracy."
+        return make
+    if only_corrects and "aim" not in summary["valid"] and abs(accuracy["evolved"] - accuracy["given"]) < _SLIGHT:
+        return f"{make} That hardly affects accuracy."
     figures = f"{accuracy['evolved']:.1%} of the held-out rows right, against {accuracy['given']:.1%}"
     if aim := summary["valid"].get("aim"):
         figures = "{evolved:.3f} in {} on the held-out rows, against {given:.3f}".format(
             _AIMS[aim], **summary["valid"][aim]
         )
     if count:
-        return f"Your taxonomy: make {_changes(count)}{why}. A classifier that follows it then gets {figures} now."
+        return f"{make} A classifier that follows it then gets {figures} now."
     return f"The evolved tree was drawn without regard to your taxonomy, and gets {figures} for yours."
 
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from hiergen.arrays import Array, Matrix
 from hiergen.errors import InputError
-from hiergen.models.examples import Examples
+from hiergen.models.examples import MOST_CELLS, Examples
 from hiergen.models.multilabel.forest import Forest
 from hiergen.models.sampling import hold_out, hold_out_multilabel
 from hiergen.options.settings import Search, Settings
@@ -26,7 +26,6 @@ BROWSABLE = 12  # children of a node that a person can take in
 
 _HELD_OUT_SHARE, _MOST_HELD_OUT = 0.2, 3_000
 _MOST_EXHAUSTIVE = 8
-_CELLS = 50_000_000
 _BYTES_A_PAIR = 30  # of classes, which clustering compares
 _BYTES_A_ROW = 4_000
 
@@ -124,7 +123,7 @@ class Study:
     @property
     def affordable(self) -> int:
         """The most children for which a node's table of rows by children fits the memory budget."""
-        return max(_CELLS // len(self.train), 16)
+        return max(MOST_CELLS // len(self.train), 16)
 
     @property
     def widest(self) -> int:
