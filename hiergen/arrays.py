@@ -15,6 +15,8 @@ Matrix: TypeAlias = Any
 # The same rows as a matrix for each view, by its name. Where there is one view, its matrix will do.
 Features: TypeAlias = Any
 
+FULL = 0.2  # the share of values that are not zero, above which features are measurements
+
 
 def of_view(features: Features, view: str) -> Any:
     return features[view] if isinstance(features, Mapping) else features
@@ -43,6 +45,11 @@ def stack_rows(parts: Sequence[Features]) -> Features:
 
 def dense(matrix: Matrix) -> Array:
     return matrix.toarray() if sparse.issparse(matrix) else matrix
+
+
+def is_full(rows: Matrix) -> bool:
+    """Whether sparse rows hold measurements, and not counts."""
+    return bool(rows.nnz > FULL * rows.shape[0] * len(np.unique(rows.indices)))
 
 
 def class_means(x: Matrix, labels: Array, classes: int = 0) -> Matrix:

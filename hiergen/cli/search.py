@@ -93,6 +93,7 @@ def evolve(
     make = make_multilabel_inputs if datasets[0].options.multilabel else make_inputs
     inputs = make(chosen, *datasets, jobs=jobs, encodes=False)
     inputs = with_texts(inputs, datasets[0]) if examples else inputs
+    del datasets  # the rows' counted terms take more memory than their features do
     sources = [path for path in (train, valid, test, taxonomy, config) if path]
     if launch.start(out, inputs, execution, sources, overwrite):
         show(out, inputs.taxonomy.caption if inputs.taxonomy else str)

@@ -10,26 +10,27 @@ form letter. Those are left as separate rows.
 
 import re
 from collections.abc import Mapping, Sequence
-from itertools import accumulate
+from itertools import accumulate, chain
 from typing import NamedTuple
 from zlib import crc32
 
 import numpy as np
 from scipy import sparse
 
-from hiergen.arrays import Array, Matrix, row_numbers
+from hiergen.arrays import Array, Matrix, is_full, row_numbers, stack_rows
 from hiergen.data import numbers
 from hiergen.data.columns import Role, categories, having, needs_letters
 from hiergen.data.dataset import Dataset
 from hiergen.data.leaks import codes
 from hiergen.data.terms import ID_LIMIT, mixed
+from hiergen.parallel import in_chunks
 
 SIMILARITY = 0.75  # Jaccard's
 MOST_COPIES = 25  # an input that occurs more often is a common one
 
 _TYPING_ERRORS, _TYPING_SHARE = 2, 0.05  # of characters; whichever is more
 _BINS, _WINDOW = 32, 8  # of a row's MinHash signature, and those that one sort looks at
-_PAIRS = 20_000  # compared at once
+_ROWS = 2_000  # worked on at once, which keeps the tables small
 
 
 class _Content(NamedTuple):
@@ -41,16 +42,13 @@ class _Content(NamedTuple):
 
 def copies(datasets: Sequence[Dataset], roles: Mapping[str, str]) -> list[Array]:
     """For each data set, a number for each row that only its copies share. `roles` are those of a table's columns."""
-    parts = [_content(dataset, datasets[0], roles) for dataset in datasets]
-    cells = np.concatenate([part.cells for part in parts])
-    terms = sparse.vstack([part.terms for part in parts], format="csr")
-    words = sparse.vstack([part.words for part in parts], format="csr")
+    cells, terms, words, texts = _joined([_content(dataset, datasets[0], roles) for dataset in datasets])
     keys = _hashes(cells)
-    contents = keys + _sums(terms, mixed(terms.indices.astype(np.uint64)))
+    contents = keys + in_chunks(lambda own: _sums(own, mixed(own.indices.astype(np.uint64))), terms, 1, _ROWS)
     _, distinct, exact = np.unique(contents, return_index=True, return_inverse=True)
-    near, texts = exact, [text for part in parts for text in part.short_texts]
+    near = exact
     if terms.nnz:
-        pairs, similarity = _candidates(keys[distinct], terms[distinct].sign())
+        pairs, similarity = _candidates(keys[distinct], terms, distinct)
         is_copy = similarity >= SIMILARITY
         if texts:
             is_copy &= 2 * len(np.unique(pairs[:, is_copy])) > len(distinct)
@@ -62,7 +60,7 @@ def copies(datasets: Sequence[Dataset], roles: Mapping[str, str]) -> list[Array]
         is_copied &= (np.bincount(groups)[groups] <= MOST_COPIES) & ~_occurs_by_chance(cells, words)
     groups = np.where(is_copied, groups, -1 - np.arange(len(groups)))
     bounds = list(accumulate(map(len, datasets)))[:-1]
-    if len(parts) > 1:
+    if len(datasets) > 1:
         groups = _with_whole_files(groups, np.split(exact, bounds))
     return np.split(codes(groups.tolist()), bounds)
 
@@ -74,14 +72,18 @@ def connected(*groupings: Array) -> Array:
     return _components(len(groupings[0]), rows, np.concatenate([first[inverse] for _, first, inverse in firsts]))
 
 
+def _joined(parts: list[_Content]) -> _Content:
+    cells, terms, words, texts = zip(*parts, strict=True)
+    return _Content(np.concatenate(cells), stack_rows(terms), stack_rows(words), list(chain(*texts)))
+
+
 def _content(dataset: Dataset, train: Dataset, roles: Mapping[str, str]) -> _Content:
-    nothing = sparse.csr_array((len(dataset), ID_LIMIT))
+    nothing = sparse.csr_array((len(dataset), ID_LIMIT), dtype=bool)
     if sparse.issparse(rows := dataset.inputs):
-        if _is_full(train.inputs):  # every row has the same ids, so only its values tell it from others
+        if is_full(train.inputs):  # every row has the same ids, so only its values tell it from others
             values = mixed(mixed(rows.indices.astype(np.uint64)) + _bits(rows.data))
             return _Content(_sums(rows, values)[:, None], nothing, nothing, [])
-        ids = sparse.csr_array((np.ones(rows.nnz), rows.indices, rows.indptr), nothing.shape)
-        return _Content(np.empty((len(dataset), 0), np.uint64), ids, ids, [])
+        return _Content(np.empty((len(dataset), 0), np.uint64), _present(rows), _present(rows), [])
     if not dataset.is_table:
         return _Content(_bits(rows), nothing, nothing, [])
     texts = having(roles, Role.TEXT, Role.BOTH)
@@ -89,14 +91,14 @@ def _content(dataset: Dataset, train: Dataset, roles: Mapping[str, str]) -> _Con
     verbal = [_text_hashes(dataset, name) for name in (*having(roles, Role.CATEGORY), *dates)]
     cells = np.column_stack([_bits(numbers.read_numbers(dataset, having(roles, Role.NUMBER))), *verbal])
     kinds = {name: "letters" if needs_letters(train, name) else "pairs" for name in texts}
-    words = sum((dataset.term_counts(name, "words") for name in texts), nothing)
-    terms = sum((dataset.term_counts(name, kind) for name, kind in kinds.items()), words)
+    words = sum((_present(dataset.term_counts(name, "words")) for name in texts), nothing)
+    terms = sum((_present(dataset.term_counts(name, kind)) for name, kind in kinds.items()), words)
     short = [] if "pairs" in kinds.values() else list(map(" ".join, zip(*map(dataset.texts, texts), strict=True)))
     return _Content(cells, terms, words, short)
 
 
-def _is_full(rows: Matrix) -> bool:
-    return bool(rows.nnz > 0.2 * rows.shape[0] * len(np.unique(rows.indices)))
+def _present(counts: Matrix) -> Matrix:
+    return sparse.csr_array((np.ones(counts.nnz, bool), counts.indices, counts.indptr), (counts.shape[0], ID_LIMIT))
 
 
 def _bits(values: Array) -> Array:
@@ -121,24 +123,21 @@ def _sums(rows: Matrix, values: Array) -> Array:
     return totals[rows.indptr[1:]] - totals[rows.indptr[:-1]]
 
 
-def _candidates(keys: Array, terms: Matrix) -> tuple[Array, Array]:
-    """The (2, pairs) rows that share half their terms, and how much they share.
+def _candidates(keys: Array, terms: Matrix, rows: Array) -> tuple[Array, Array]:
+    """The (2, pairs) places among `rows` of those that share half their terms, and how much they share.
 
     Such rows have signatures that begin alike, and so are neighbours in some sort.
     """
-    signatures, found = _signatures(terms), []
+    signatures, found = in_chunks(lambda own: _signatures(terms[own]), rows, 1, _ROWS), []
     for start in range(0, _BINS, 2):
         window = np.ascontiguousarray(np.roll(signatures, -start, axis=1)[:, :_WINDOW]).view(np.uint64).ravel()
         order = np.lexsort((window, keys))
         one, other = order[:-1], order[1:]
         is_close = (keys[one] == keys[other]) & ((signatures[one] == signatures[other]).mean(axis=1) > 0.4)
         found.append((np.minimum(one, other) * len(keys) + np.maximum(one, other))[is_close])
-    one, other = np.divmod(np.unique(np.concatenate(found)), len(keys))
-    similarity = np.zeros(len(one))
-    for start in range(0, len(one), _PAIRS):
-        part = slice(start, start + _PAIRS)
-        similarity[part] = _jaccard(terms[one[part]], terms[other[part]])
-    return np.array([one, other])[:, similarity >= 0.5], similarity[similarity >= 0.5]
+    pairs = np.array(np.divmod(np.unique(np.concatenate(found)), len(keys)))
+    similarity = in_chunks(lambda own: _jaccard(terms[own[:, 0]], terms[own[:, 1]]), rows[pairs.T], 1, _ROWS)
+    return pairs[:, similarity >= 0.5], similarity[similarity >= 0.5]
 
 
 def _are_misspellings(texts: list[str], pairs: Array) -> Array:

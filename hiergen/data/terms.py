@@ -88,7 +88,9 @@ def _count(texts: list[str], kind: str, symbols: bool) -> Matrix:
         within = rows[:-1] == rows[1:]
         ids, starts = (mixed(ids[:-1]) + ids[1:])[within], starts[:-1][within]
     columns = (mixed(ids) % np.uint64(ID_LIMIT)).astype(np.int64)
-    counts = sparse.csr_array((np.ones(len(ids)), columns, np.searchsorted(starts, bounds)), (len(texts), ID_LIMIT))
+    counts = sparse.csr_array(
+        (np.ones(len(ids), np.float32), columns, np.searchsorted(starts, bounds)), (len(texts), ID_LIMIT)
+    )
     counts.sum_duplicates()
     return counts
 

@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 from scipy import sparse
 
-from hiergen.arrays import Array, Matrix, row_numbers
+from hiergen.arrays import Array, Matrix, dense
 from hiergen.errors import InputError
 from hiergen.storage.schema import stored
 
@@ -34,11 +34,12 @@ class TfIdf:
 
     def __call__(self, counts: Matrix) -> Matrix:
         counts = counts if sparse.issparse(counts) else sparse.csr_array(counts)
-        damped = np.minimum(counts.data, 1) + np.log(np.maximum(counts.data, 1))
-        values, rows = damped * self.rarity[counts.indices], row_numbers(counts)
-        lengths = np.sqrt(np.bincount(rows, values**2, counts.shape[0]))
-        values = values / np.where(lengths > 0, lengths, 1)[rows]
-        return sparse.csr_array((values, counts.indices, counts.indptr), shape=counts.shape)
+        values = np.log(np.maximum(counts.data, 1), dtype=float)  # from here on in place, as there may be billions
+        values += np.minimum(counts.data, 1)
+        values *= self.rarity[counts.indices]
+        lengths = np.sqrt(sparse.csr_array((values**2, counts.indices, counts.indptr), counts.shape).sum(axis=1))
+        values /= np.repeat(np.where(lengths > 0, lengths, 1), np.diff(counts.indptr))
+        return sparse.csr_array((values, counts.indices, counts.indptr), counts.shape)
 
 
 @stored("standardise")
@@ -96,4 +97,4 @@ def _skew(values: Array) -> Array:
 def _dense(values: Matrix) -> Array:
     if sparse.issparse(values) and values.shape[0] * values.shape[1] > _DENSE_CELLS:
         raise InputError("these rows are too many and too sparse to centre; use --features words or raw")
-    return values.toarray() if sparse.issparse(values) else values
+    return dense(values)

@@ -7,6 +7,8 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 from scipy import sparse
 
 from hiergen.arrays import Array, Matrix, row_numbers
@@ -22,6 +24,7 @@ MAX_CATEGORIES = 1000
 _CALENDAR = ["age", *(f"month {month + 1}" for month in range(12)), *(f"weekday {day + 1}" for day in range(7))]
 _AGE = 12**0.5  # gives evenly spread dates a variance of 1
 _CYCLE = 0.35  # the month and the weekday seldom matter, so they weigh less than a category
+_WORTH_HASHING = 100_000  # ids to look up; fewer are found sooner by bisection
 _SPELLING_ROWS = 5000  # enough to meet every word that is common enough to name a node
 
 
@@ -259,13 +262,14 @@ def _compact(rows: Matrix, ids: Array) -> Matrix:
 
 def _places(ids: Array, wanted: Array) -> Array:
     """Where each wanted id is among the sorted `ids`, or -1."""
-    if not len(ids):
-        return np.full(len(wanted), -1)
+    if len(wanted) > _WORTH_HASHING or not len(ids):
+        return pc.index_in(wanted.astype(np.int64, copy=False), pa.array(ids, pa.int64())).fill_null(-1).to_numpy()
     places = np.minimum(np.searchsorted(ids, wanted), len(ids) - 1)
     return np.where(ids[places] == wanted, places, -1)
 
 
 def _known(values: Array, places: Array, starts: Array, width: int) -> Matrix:
-    kept = np.flatnonzero(places >= 0)
-    parts = values[kept], places[kept].astype(np.int32), np.searchsorted(kept, starts).astype(np.int32)
+    is_known = places >= 0
+    starts = starts - np.searchsorted(np.flatnonzero(~is_known), starts)
+    parts = values[is_known], places[is_known].astype(np.int32, copy=False), starts.astype(np.int32)
     return sparse.csr_array(parts, shape=(len(starts) - 1, width))

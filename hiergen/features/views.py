@@ -9,7 +9,7 @@ from typing import Any, Protocol, Self, runtime_checkable
 import numpy as np
 from scipy import sparse
 
-from hiergen.arrays import Array, Matrix, row_numbers
+from hiergen.arrays import FULL, Array, Matrix, is_full, row_numbers
 from hiergen.data import columns, numbers
 from hiergen.data.columns import Role, having
 from hiergen.data.dataset import Dataset
@@ -32,7 +32,6 @@ RECIPES = {
     "trees": "numbers as they are, and categories by indicator, rank and frequency",
 }
 
-_DENSE = 0.2  # the share of values that are not zero, above which features are measurements, not counts
 _FOREIGN = 0.1
 _SHORTEST_VECTOR = 16
 _BESIDE_TEXT = 0.5  # the length of a row's numbers, and of its categories, where its text has length 1
@@ -172,8 +171,7 @@ def recipes(dataset: Dataset) -> tuple[str, ...]:
     """The recipes worth trying on these rows, the most promising first."""
     if sparse.issparse(dataset.inputs):
         rows = dataset.inputs
-        is_dense = rows.nnz > _DENSE * len(dataset) * len(np.unique(rows.indices))
-        return _numeric_recipes(Ids(np.unique(rows.indices))(dataset).toarray()) if is_dense else ("words",)
+        return _numeric_recipes(Ids(np.unique(rows.indices))(dataset).toarray()) if is_full(rows) else ("words",)
     if not dataset.is_table:
         return _numeric_recipes(dataset.inputs)
     roles = columns.column_roles(dataset)
@@ -210,7 +208,7 @@ def fit_view(dataset: Dataset, recipe: str, encoder: str | None = None) -> View:
 
 
 def _numeric_recipes(values: Matrix) -> tuple[str, ...]:
-    if (values >= 0).all() and np.count_nonzero(values) < _DENSE * values.size:
+    if (values >= 0).all() and np.count_nonzero(values) < FULL * values.size:
         return ("words", "plain", "standard")
     if np.allclose(np.linalg.norm(values, axis=1), 1, atol=0.01):
         return ("plain", "standard")

@@ -9,12 +9,14 @@ from scipy.linalg import qr
 
 from hiergen.arrays import Array, Matrix, class_means, dense
 from hiergen.models.examples import Examples
+from hiergen.models.sampling import sample_rows
 from hiergen.solvers.kernels import product
 from hiergen.tree.hierarchy import NO_PARENT, Hierarchy
 
 Split = Callable[[Array, int], Array]  # from cosines between some classes, and a count, to a group for each
 
 _PROJECTED = 200  # dimensions kept of sparse features, before the discriminant projection
+_PROJECTED_ROWS = 50_000
 _ITERATIONS = 3
 _SHRINKAGE = 0.1
 _FAINTEST = 1e-12
@@ -31,6 +33,8 @@ def centroid_cosines(examples: Examples) -> Array:
 
 def discriminant_cosines(examples: Examples) -> Array:
     """Li, Zhu and Ogihara's Linear Projection: centroids, in the space where classes are spherical."""
+    if len(examples) > _PROJECTED_ROWS:
+        examples = examples.take(sample_rows(examples.labels, _PROJECTED_ROWS, np.random.default_rng(0)))
     x, width = examples.x, examples.x.shape[1]
     if min(x.shape) > _PROJECTED:
         x, width = _principal_coordinates(x), _PROJECTED
