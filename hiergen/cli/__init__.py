@@ -1,5 +1,6 @@
 """The command line. Commands import what they need when they run, so that `--help` and `status` are quick."""
 
+import atexit
 import gc
 import sys
 import warnings
@@ -18,6 +19,7 @@ multilabel.register(app)
 
 def main() -> None:
     gc.set_threshold(100_000)  # or a tenth of a short command goes to looking for garbage among the libraries
+    atexit.register(gc.freeze)  # and as much again at its end
     warnings.formatwarning = lambda message, *details, **more: f"hiergen: {message}\n"
     try:
         app()
