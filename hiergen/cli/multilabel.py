@@ -117,10 +117,9 @@ def read_costs(text: str) -> "Costs":
 def _encoded(rows: "Dataset", raw: bool) -> tuple["Forest", "Matrix", "Array"]:
     from hiergen.features import fit_view, recipes
     from hiergen.models.multilabel.forest import Forest
-    from hiergen.tree.taxonomy import Taxonomy
 
     labels = rows.labels or []
-    forest = Forest(rows.taxonomy or Taxonomy.from_edges((None, name) for row in labels for name in row))
+    forest = Forest.of(rows.taxonomy, labels)
     features = fit_view(rows, "raw" if raw else recipes(rows)[0])
     return forest, features.transform(rows).astype(float), forest.encode(labels)
 

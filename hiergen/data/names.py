@@ -40,10 +40,8 @@ def with_names(train: Dataset, names: Sequence[tuple[str, str]]) -> Dataset:
         field.name: texts.cast(field.type) if roles[field.name] == Role.TEXT else pa.nulls(len(names), field.type)
         for field in train.inputs.schema
     }
-    inputs, labels = (
-        pa.concat_tables([train.inputs, pa.table(columns)]),
-        [*(train.labels or []), *((name,) for name, _ in names)],
-    )
+    inputs = pa.concat_tables([train.inputs, pa.table(columns)])
+    labels = [*(train.labels or []), *((name,) for name, _ in names)]
     joined = replace(train, inputs=inputs, labels=labels, groups=None, weights=None)
     joined.roles.update(roles)
     return joined

@@ -1,15 +1,14 @@
 """Embeddings kept on disk, by the digests of their encoder and their text. The texts themselves are not kept."""
 
-import os
 import sqlite3
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from hashlib import blake2b
-from pathlib import Path
 
 import numpy as np
 
 from hiergen.arrays import Array, blocks
+from hiergen.storage.files import user_folder
 
 MOST_TEXTS = 1_000_000  # the oldest go first
 
@@ -51,7 +50,7 @@ def _look_up(digest: str, texts: Sequence[str]) -> tuple[dict[str, bytes], dict[
 
 @contextmanager
 def _database() -> Iterator[sqlite3.Connection]:
-    folder = Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")) / "hiergen" / "embeddings"  # noqa: PTH111
+    folder = user_folder("XDG_CACHE_HOME", ".cache") / "embeddings"
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     with closing(sqlite3.connect(folder / "vectors.sqlite")) as database, database:
         database.execute("CREATE TABLE IF NOT EXISTS vectors (key BLOB UNIQUE, vector BLOB)")

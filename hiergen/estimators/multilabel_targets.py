@@ -73,10 +73,8 @@ class Targets:
     def extended(self, *ys: Any) -> Forest:
         """The forest, and after its nodes the labels that it lacks."""
         parsed = [rows for form, rows in (_parse(y, self.form) for y in ys) if form != "indicator"]
-        labels, taxonomy = (
-            {str(label) for rows in parsed for row in rows for label in row},
-            self.forest.taxonomy,
-        )
+        labels = {str(label) for rows in parsed for row in rows for label in row}
+        taxonomy = self.forest.taxonomy
         return Forest(with_paths(taxonomy, sorted(name for name in labels if taxonomy.find(name) is None)))
 
     def decode(self, on: Array) -> Any:

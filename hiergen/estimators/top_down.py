@@ -227,10 +227,8 @@ class HierarchySearch(_TopDown):
     ) -> Self:
         """`X_val` and `y_val` are the rows to choose on; by default a fifth of `X` is held out, in whole `groups`."""
         with in_python():
-            is_in_memory, valid = (
-                self.backend == "local" and self.out is None,
-                None if X_val is None else (X_val, y_val),
-            )
+            is_in_memory = self.backend == "local" and self.out is None
+            valid = None if X_val is None else (X_val, y_val)
             inputs = self._inputs(X, y, sample_weight, groups, valid, encodes=is_in_memory)
             if is_in_memory:
                 outcome, self.history_ = coordinator.evolve(inputs.study, self.n_jobs, self.verbose)

@@ -3,8 +3,6 @@
 An SVM is the more accurate, but a few wrong labels in a class vouch for each other. They hardly move its centroid.
 """
 
-from collections.abc import Mapping
-
 import numpy as np
 from scipy import sparse
 
@@ -22,8 +20,7 @@ def log_odds_against(examples: Examples, rows: Array, threads: int) -> Array:
     """Of the likeliest other class against each row's label, when the row is left out of its centroid."""
     labels, count = examples.labels, examples.labels.max() + 1
     members = sparse.csr_array((np.ones(len(labels), np.float32), (labels, np.arange(len(labels)))))
-    by_view = examples.x if isinstance(examples.x, Mapping) else {"": examples.x}
-    views = [_Centroids(x, members @ x) for view, x in by_view.items() if view != BOOSTED]
+    views = [_Centroids(x, members @ x) for view, x in examples.views.items() if view != BOOSTED]
 
     def likeness(some: Array) -> Array:
         return np.stack([view.likeness(some, labels[some]) for view in views], dtype=np.float32)

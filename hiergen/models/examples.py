@@ -1,11 +1,12 @@
 """Labelled rows as a feature matrix."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
 
-from hiergen.arrays import Array, Features, of_view, stack_rows, take_rows
+from hiergen.arrays import Array, Features, Matrix, of_view, stack_rows, take_rows
 from hiergen.storage.schema import stored
 
 UNSEEN = -1  # the label of a row whose class has no training row
@@ -33,6 +34,10 @@ class Examples:
 
     def __len__(self) -> int:
         return len(self.labels)
+
+    @property
+    def views(self) -> Mapping[str, Matrix]:
+        return self.x if isinstance(self.x, Mapping) else {"": self.x}
 
     @property
     def name_weight(self) -> float:

@@ -8,7 +8,7 @@ import numpy as np
 from hiergen.arrays import Array, Matrix, row_numbers
 from hiergen.tree.hierarchy import Hierarchy
 
-_Z = 1.959964  # for 95%
+Z_95 = 1.959964  # standard errors on each side of a 95% interval
 _TOP = (1, 3, 5, 10)
 
 
@@ -31,7 +31,7 @@ def accuracy_interval(is_right: Array, groups: Array, weights: Array | None = No
     return float(low), float(high)
 
 
-def wilson_interval(right: Any, total: Any, z: float = _Z) -> tuple[Any, Any]:
+def wilson_interval(right: Any, total: Any, z: float = Z_95) -> tuple[Any, Any]:
     """Of numbers, or of arrays."""
     centre = (right + z**2 / 2) / (total + z**2)
     half = z * np.sqrt(right * (total - right) / total + z**2 / 4) / (total + z**2)

@@ -1,6 +1,7 @@
 """A blend's answers for its own training rows, each as if it had been left out, and what they say of the labels."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 from scipy import sparse
@@ -33,7 +34,7 @@ class OutOfFold:
         require_numbers(self.doubts, len(self.labels))
         require_indices(self.labels, len(self.labels), self.probabilities.shape[1])
 
-    @property
+    @cached_property
     def predictions(self) -> Array:
         return self.probabilities.argmax(axis=1)
 
@@ -57,14 +58,10 @@ def likeliest(blend: Blend, x: Features, labels: Array, threads: int) -> Matrix:
 
 def answered(blend: Blend, rows: Examples, threads: int) -> tuple[Assurance, Matrix]:
     """The record of a blend on rows that it did not learn from, and their likeliest classes."""
-    probabilities, some = (
-        likeliest(blend, rows.x, rows.labels, threads),
-        slice(None, None, 1 + len(rows) // _FOR_FAMILIARITY),
-    )
-    is_right, familiarity = (
-        probabilities.argmax(axis=1) == rows.labels,
-        blend.familiarity(take_rows(rows.x, some), threads),
-    )
+    probabilities = likeliest(blend, rows.x, rows.labels, threads)
+    some = slice(None, None, 1 + len(rows) // _FOR_FAMILIARITY)
+    is_right = probabilities.argmax(axis=1) == rows.labels
+    familiarity = blend.familiarity(take_rows(rows.x, some), threads)
     return Assurance.of(largest(probabilities), is_right, rows.groups, familiarity), probabilities
 
 

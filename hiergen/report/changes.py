@@ -3,12 +3,11 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from hiergen.models.metrics import Z_95
 from hiergen.search.evolution.base import Change
 from hiergen.tree.hierarchy import Hierarchy
 
 COLUMNS = ("change", "category", "from", "to", "classes", "fitness_gain", "fitness_margin", "description")
-
-_Z = 1.96  # for 95%
 
 
 def describe(changes: Sequence[Change], given: Hierarchy, names: Sequence[str]) -> Iterator[dict[str, Any]]:
@@ -29,7 +28,7 @@ def describe(changes: Sequence[Change], given: Hierarchy, names: Sequence[str]) 
             case _:
                 reason = ", beside classes like it" if change.misfiled else ""
                 words = f"Move “{name}” from “{home}” to “{host}”{reason}."
-        figures = round(change.gain, 6), round(_Z * change.noise, 6)
+        figures = round(change.gain, 6), round(Z_95 * change.noise, 6)
         yield dict(zip(COLUMNS, (edit.kind, name, home, host, classes, *figures, words), strict=True))
 
 

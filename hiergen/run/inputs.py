@@ -191,7 +191,7 @@ def make_multilabel_inputs(
     """`views` are used as they are. With `alone`, there are no names and no partners."""
     if not any(labels := train.labels or []):
         raise InputError("no training row has a label")
-    forest = Forest(train.taxonomy or Taxonomy.from_edges((None, name) for row in labels for name in row))
+    forest = Forest.of(train.taxonomy, labels)
     forest = forest.fitted_to(forest.encode(labels))
     learnt = with_names(train, name_rows(train) if settings.names and not (settings.uses_libsvm or alone) else [])
     ends = forest.path_ends(forest.encode(learnt.labels or []))

@@ -7,6 +7,7 @@ import numpy as np
 
 from hiergen.arrays import Array
 from hiergen.models.examples import UNSEEN
+from hiergen.models.metrics import Z_95
 from hiergen.models.multilabel.doubts import Doubts
 from hiergen.models.out_of_fold import OutOfFold
 from hiergen.parallel import parallel_map
@@ -23,7 +24,6 @@ from hiergen.tree.hierarchy import Hierarchy
 SUGGESTIONS = 15
 
 _CANDIDATES = 20
-_Z = 1.96  # for 95%
 
 
 @stored("tally")
@@ -133,7 +133,7 @@ def suggest(
 
     def measure(changes: list[Edit]) -> list[Gain]:
         after = evaluator.rows(apply(given, changes))
-        return [Gain(mean, _Z * variance**0.5) for mean, variance in map(evaluator.gain, before, after)]
+        return [Gain(mean, Z_95 * variance**0.5) for mean, variance in map(evaluator.gain, before, after)]
 
     measured = parallel_map(lambda edit: Move(edit.node, edit.host, *measure([edit])), edits, threads)
     fittest = {

@@ -15,13 +15,12 @@ _NAMES, _WORDS = 0.4, 3.0
 
 def class_cosines(examples: Examples, classes: Array | None = None) -> Array:
     """The mean over all views, for all classes or for some."""
-    views = examples.x if isinstance(examples.x, dict) else {"": examples.x}
     count, names = examples.labels.max() + 1, np.flatnonzero(examples.is_name)
     titles = names[np.unique(examples.labels[names], return_index=True)[1]]  # a path would vouch for its own category
     own = np.append(np.flatnonzero(~examples.is_name), titles)
     total: Array = np.zeros((), np.float32)
     weights = 0.0
-    for x in (x for view, x in views.items() if view != BOOSTED):  # whose numbers are on no common scale
+    for x in (x for view, x in examples.views.items() if view != BOOSTED):  # whose numbers are on no common scale
         for rows, weight in ((own, _WORDS if sparse.issparse(x) else 1.0), (titles, _NAMES))[: 1 + bool(len(names))]:
             means = class_means(x[rows], examples.labels[rows], count)
             means = directions(means if classes is None else means[classes])

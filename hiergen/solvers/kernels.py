@@ -31,6 +31,9 @@ class Kernel:
     def check_stored(self) -> None:
         require(self.kind in KINDS and np.isfinite([self.gamma, self.coef0]).all() and 0 <= self.degree < 2**31)
 
+    def __str__(self) -> str:
+        return f"{self.kind} kernel" + f", gamma {self.gamma:.3g}" * (self.kind not in ("linear", "precomputed"))
+
     def __call__(self, rows: Matrix, basis: Matrix) -> Array:
         """The dense (rows, basis) matrix, in the precision of its arguments."""
         return Basis(self, basis)(rows)

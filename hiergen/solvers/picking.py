@@ -74,10 +74,8 @@ def update_extremes(rows: Variables, active_set: ActiveSet) -> None:
     for block in range(len(active_set.highs)):
         high = minus_low = -BARRED
         for row in _block(active_set, block):
-            high, minus_low = (
-                larger(high, gradient[row] - no_rise[row]),
-                larger(minus_low, -gradient[row] - no_fall[row]),
-            )
+            high = larger(high, gradient[row] - no_rise[row])
+            minus_low = larger(minus_low, -gradient[row] - no_fall[row])
         active_set.highs[block], active_set.lows[block] = high, -minus_low
 
 

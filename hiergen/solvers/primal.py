@@ -45,11 +45,9 @@ def solve(node: NodeRows, labels: Array, groups: Groups, positive: int) -> tuple
     """One label against the rest: the weights, and each row's score when its group is left out."""
     x, is_positive = node.x, labels == positive
     signs = 2.0 * is_positive - 1
-    alpha, weights, scores = (
-        np.zeros(len(signs)),
-        np.zeros(len(node.features), np.float32),
-        np.empty(len(signs), np.float32),
-    )
+    alpha = np.zeros(len(signs))
+    weights = np.zeros(len(node.features), np.float32)
+    scores = np.empty(len(signs), np.float32)
     _train(x, np.arange(len(signs)), signs, alpha, weights, scores)
     support = np.flatnonzero(alpha)
     moves = _moves(x, len(weights), groups, support, (signs * alpha).astype(np.float32))

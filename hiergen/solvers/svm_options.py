@@ -54,8 +54,7 @@ class SvmOptions:
         )
 
     def __str__(self) -> str:
-        gamma = "" if self.kernel.kind in ("linear", "precomputed") else f", gamma {self.kernel.gamma:.3g}"
-        return f"{self.kernel.kind} kernel{gamma}, " + (f"nu {self.nu:g}" if self.nu else f"C {self.cost:g}")
+        return f"{self.kernel}, " + (f"nu {self.nu:g}" if self.nu else f"C {self.cost:g}")
 
 
 def read_flags(text: str) -> dict[str, float]:

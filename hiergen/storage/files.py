@@ -29,6 +29,11 @@ def atomic(path: Path) -> Iterator[BinaryIO]:
         draft.unlink(missing_ok=True)
 
 
+def user_folder(variable: str, default: str) -> Path:
+    """Under the place that an XDG variable names, or else under the home folder."""
+    return Path(os.environ.get(variable) or os.path.expanduser(f"~/{default}")) / "hiergen"  # noqa: PTH111
+
+
 def write_text(path: Path, text: str) -> None:
     with atomic(path) as file:
         file.write(text.encode())

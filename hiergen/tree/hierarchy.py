@@ -118,10 +118,7 @@ class Hierarchy:
 
     def path(self, node: int) -> list[int]:
         """The nodes from the root down to `node`, both included."""
-        path = [node]
-        while (node := self.parents[node]) != NO_PARENT:
-            path.append(node)
-        return path[::-1]
+        return path_to(node, self.parents)
 
     def contains(self, outer: int, inner: int) -> bool:
         while inner < outer:
@@ -155,6 +152,13 @@ class Hierarchy:
 
     def __repr__(self) -> str:
         return f"Hierarchy.parse({str(self)!r})"
+
+
+def path_to(node: int, parents: Sequence[int]) -> list[int]:
+    path = [node]
+    while (node := parents[node]) != NO_PARENT:
+        path.append(node)
+    return path[::-1]
 
 
 def _ordered_children(parents: Sequence[int], leaves: int) -> list[list[int]]:

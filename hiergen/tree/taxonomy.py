@@ -11,7 +11,7 @@ from typing import NamedTuple, Self
 from hiergen.errors import InputError
 from hiergen.storage.checks import require
 from hiergen.storage.schema import stored
-from hiergen.tree.hierarchy import NO_PARENT, Hierarchy
+from hiergen.tree.hierarchy import NO_PARENT, Hierarchy, path_to
 
 PATH_SEPARATORS = (" > ", "/", "::", ">", "--", ";", "|")
 MAX_DEPTH = 2000
@@ -113,10 +113,7 @@ class Taxonomy:
 
     def path(self, node: int) -> list[int]:
         """The nodes from a root down to `node`, both included."""
-        path = [node]
-        while (node := self.parents[node]) != NO_PARENT:
-            path.append(node)
-        return path[::-1]
+        return path_to(node, self.parents)
 
     def all_parents(self, node: int) -> tuple[int, ...]:
         return () if self.parents[node] == NO_PARENT else (self.parents[node], *self.other_parents.get(node, ()))

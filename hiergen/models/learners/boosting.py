@@ -54,10 +54,8 @@ class BoostedTrees(DecisionTrees):
 class _Trainer(Trainer):
     def __init__(self, examples: Examples, threads: int) -> None:
         self._examples, self._classes = examples, examples.labels.max() + 1
-        task, parts = (
-            {"objective": "multiclass", "num_class": self._classes},
-            folds(examples.labels, FOLDS, examples.groups),
-        )
+        task = {"objective": "multiclass", "num_class": self._classes}
+        parts = folds(examples.labels, FOLDS, examples.groups)
         self._booster, self._out_of_fold = boost(examples.x, examples.labels, examples.weights, parts, task, threads)
 
     def fit(self, rows: Array, targets: Array, children: Sequence[int], threads: int) -> list[Trained]:

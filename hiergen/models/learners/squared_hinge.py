@@ -52,8 +52,7 @@ class SquaredHinge(Learner):
         return _KernelTrainer(x, examples.groups, ridges, self, threads)
 
     def __str__(self) -> str:
-        gamma = f", gamma {self.kernel.gamma:.3g}" if self.kernel.kind == "rbf" else ""
-        return f"one-against-rest SVM, {self.kernel.kind} kernel{gamma}, C {'about ' * self.varies_cost}{self.cost:.3g}"
+        return f"one-against-rest SVM, {self.kernel}, C {'about ' * self.varies_cost}{self.cost:.3g}"
 
 
 def _are_many_and_short(x: Matrix) -> bool:

@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -26,6 +26,11 @@ class Family(NamedTuple):
 @dataclass(frozen=True)
 class Forest:
     taxonomy: Taxonomy
+
+    @classmethod
+    def of(cls, taxonomy: Taxonomy | None, labels: Sequence[Collection[str]]) -> Self:
+        """With no taxonomy, every label is a root."""
+        return cls(taxonomy or Taxonomy.from_edges((None, name) for row in labels for name in row))
 
     def __len__(self) -> int:
         return len(self.taxonomy.names)

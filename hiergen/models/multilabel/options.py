@@ -53,5 +53,4 @@ class Options:
 
     def describe(self, svm: SvmOptions) -> str:
         name = "B-SVM as published" if self.published else "selective " * self.selective + METHODS[self.method]
-        gamma = "" if svm.kernel.kind in ("linear", "precomputed") else f", gamma {svm.kernel.gamma:.3g}"
-        return f"{name}, {svm.kernel.kind} kernel{gamma}, " + (f"nu {svm.nu:g}" if svm.nu else f"C {svm.cost:.3g}")
+        return f"{name}, {svm.kernel}, " + (f"nu {svm.nu:g}" if svm.nu else f"C {svm.cost:.3g}")

@@ -12,10 +12,10 @@ from hiergen.run.execution import Site
 from hiergen.run.folder import RunFolder
 from hiergen.run.pool import schedd
 from hiergen.run.pool.jobs import Job
-from hiergen.run.pool.personal import user_folder
 from hiergen.run.pool.rendering import render, write_submission
 from hiergen.run.pool.stage import Stage
 from hiergen.run.pool.supervisor import Supervisor
+from hiergen.storage.files import user_folder
 
 MORE = 75  # the exit code of a step that has written more jobs
 

@@ -12,7 +12,7 @@ from importlib.resources import files
 from pathlib import Path
 
 from hiergen.errors import HiergenError
-from hiergen.storage.files import write_text
+from hiergen.storage.files import user_folder, write_text
 
 # HTCondor runs no job as root. So root's pool lives in a user namespace, where it goes by this name and
 # has no privileges, yet still owns root's files.
@@ -129,10 +129,6 @@ def _obtained_release() -> Path:
         if subprocess.run(["bash", script, place], stdout=sys.stderr.fileno(), check=False).returncode:
             raise HiergenError("could not obtain HTCondor; install it, or use the container under condor/")
     return place / "usr"
-
-
-def user_folder(variable: str, default: str) -> Path:
-    return Path(os.environ.get(variable) or Path.home() / default) / "hiergen"
 
 
 def _is_root() -> bool:

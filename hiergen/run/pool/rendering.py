@@ -15,9 +15,8 @@ import jinja2
 from hiergen.errors import InputError
 from hiergen.run.execution import Site
 from hiergen.run.pool.jobs import Job
-from hiergen.run.pool.personal import user_folder
 from hiergen.run.pool.stage import Stage
-from hiergen.storage.files import write_text
+from hiergen.storage.files import user_folder, write_text
 from hiergen.worker.version import version
 
 # What an environment module sets, without which its Python does not start, or finds no packages.

@@ -10,7 +10,7 @@ from scipy import sparse
 from hiergen.arrays import Array, Matrix
 from hiergen.search.evolution.clustering import agglomerate, centred_cosines
 from hiergen.tree.edits import Edit, edited_parents
-from hiergen.tree.hierarchy import NO_PARENT, Hierarchy
+from hiergen.tree.hierarchy import Hierarchy, path_to
 
 _SPLITTABLE = range(4, 500)  # children
 
@@ -78,7 +78,4 @@ class Proposer:
         return self._between[nodes][:, nodes].toarray() * (1 - np.eye(len(nodes)))
 
     def _path(self, node: int) -> list[int]:
-        path = [node]
-        while (node := self._parents[node]) != NO_PARENT:
-            path.append(node)
-        return path
+        return path_to(node, self._parents)[::-1]

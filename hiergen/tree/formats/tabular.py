@@ -150,10 +150,8 @@ def _levels(grid: Grid, places: list[int]) -> Taxonomy:
 
 def _outline(grid: Grid, place: int) -> Taxonomy:
     numbers = list(map(str, range(len(grid.rows))))
-    parents, found = (
-        codes.by_order(numbers, codes.depths(grid.columns[grid.depths[0]])),
-        dict[str, tuple[str, ...]]({"": ()}),
-    )
+    parents = codes.by_order(numbers, codes.depths(grid.columns[grid.depths[0]]))
+    found = dict[str, tuple[str, ...]]({"": ()})
     for number, row in zip(numbers, grid.rows, strict=True):
         found[number] = (*found[parents.get(number, "")], row[place])
     return Taxonomy.from_paths(found.values())
@@ -201,12 +199,10 @@ def _titled_codes(grid: Grid, coded: list[int]) -> Taxonomy:
 def detailed(steps: Iterable[Sequence[str]], details: Iterable[tuple[tuple[str, ...], Category]]) -> Taxonomy:
     """From paths, and the titles, ids and descriptions of some of their ends. A second id is an alias."""
     taxonomy = Taxonomy.from_paths(steps)
-    titles, ids, descriptions, aliases = (
-        list(taxonomy.titles),
-        dict[int, str](),
-        dict[int, str](),
-        dict[int, tuple[str, ...]](),
-    )
+    titles = list(taxonomy.titles)
+    ids = dict[int, str]()
+    descriptions = dict[int, str]()
+    aliases = dict[int, tuple[str, ...]]()
     for path, own in details:
         if path:
             node = taxonomy.index["/".join(path)]
