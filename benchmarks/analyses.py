@@ -123,10 +123,8 @@ def _variant(problem: Problem, changes: dict) -> str:
     if "max_children" in changes:
         problem = prepare(problem.study, THREADS)
     (evolution, _), seconds = timed(lambda: search(problem, evaluator_of(problem, THREADS)), time.process_time)
-    result, test = (
-        Final(replace(problem, study=replace(problem.study, test=None)), THREADS).among(evolution.finalists),
-        problem.study.test[problem.view],
-    )
+    result = Final(replace(problem, study=replace(problem.study, test=None)), THREADS).among(evolution.finalists)
+    test = problem.study.test[problem.view]
     held_out = np.mean(result.on_valid["model"] == problem.valid.labels)
     return f"{held_out:.1%} / {np.mean(result.classifiers['model'].predict(test.x) == test.labels):.1%}, {seconds:.0f}"
 

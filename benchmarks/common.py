@@ -61,8 +61,10 @@ def load(name: str, fold: int = 0) -> tuple[Dataset, Dataset | None, Dataset | N
             None,
             test,
         )
+    name, _, variant = name.partition(", ")
+    reading = {"label": ("Cat1", "Cat2", "Cat3"), "group": "Title" if variant else None} if name == "products" else {}
     train, test, taxonomy = (data_folder() / name / file if file else None for file in FILES[name])
-    return read_datasets({"label": ("Cat1", "Cat2", "Cat3")} if name == "products" else {}, train, None, test, taxonomy)
+    return read_datasets(reading, train, None, test, taxonomy)
 
 
 def search(

@@ -44,7 +44,7 @@ def main() -> None:
     server()
 
 
-def precision(sets: Sequence[str] = RAW_SETS + UNSEEN_SETS) -> None:
+def precision(sets: Sequence[str] = (*RAW_SETS, *UNSEEN_SETS, "products, grouped")) -> None:
     def row(name: str) -> list[str]:
         _, _, test = load(name)
         answers = Predictor(Model.load(default_run(name).folder), THREADS, precision=PRECISION)(test)
@@ -65,10 +65,8 @@ def peers_coverage(name: str = "naics") -> None:
     }
 
     def coverage(scores: np.ndarray) -> str:
-        is_right, (second, best) = (
-            logistic.classes_[scores.argmax(axis=1)] == test.single_labels(),
-            np.sort(scores).T[-2:],
-        )
+        is_right = logistic.classes_[scores.argmax(axis=1)] == test.single_labels()
+        (second, best) = np.sort(scores).T[-2:]
         counts = np.arange(len(test)) + 1
         enough = (np.cumsum(is_right[np.argsort(-own)]) >= PRECISION * counts for own in (best, best - second))
         return f"{max(counts[own].max(initial=0) for own in enough) / len(test):.1%}"

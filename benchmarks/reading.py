@@ -12,6 +12,7 @@ from scipy import sparse
 from sklearn.datasets import dump_svmlight_file, load_svmlight_file
 from sklearn.feature_extraction.text import TfidfVectorizer
 
+from benchmarks.common import table, timed
 from hiergen.data import read_dataset
 from hiergen.features import fit_view
 
@@ -21,8 +22,7 @@ ROWS = 100_000
 def main() -> None:
     random = np.random.default_rng(0)
     labels = random.integers(100, size=ROWS)
-    print("| Work, on 100,000 generated rows | Peer | Peer, CPU s | hiergen, CPU s | Ratio |")
-    print("|---|---|---|---|---|")
+    table(["Work, on 100,000 generated rows", "Peer", "Peer, CPU s", "hiergen, CPU s", "Ratio"], [])
     with TemporaryDirectory() as name:
         svm, numbers, texts = (Path(name) / file for file in ("rows.svm", "numbers.csv", "texts.csv"))
         rows = sparse.random(ROWS, 50_000, density=0.0015, rng=random, format="csr")
@@ -55,11 +55,5 @@ def _features(path: Path, recipe: str) -> Any:
 
 
 def _compare(work: str, peer: str, theirs: Callable[[], object], ours: Callable[[], object]) -> None:
-    slow, fast = _seconds(theirs), _seconds(ours)
+    slow, fast = (min(timed(own, time.process_time)[1] for _ in range(2)) for own in (theirs, ours))
     print(f"| {work} | {peer} | {slow:.2f} | {fast:.2f} | {slow / fast:.1f} |")
-
-
-def _seconds(work: Callable[[], object]) -> float:
-    start = time.process_time()
-    work()
-    return time.process_time() - start

@@ -57,7 +57,8 @@ def quick() -> None:
         words = services(Path(scratch))
         train, _, test = read_datasets({}, words[0], None, words[-1], data_folder() / "naics" / "taxonomy.csv")
         words += ["--taxonomy", data_folder() / "naics" / "taxonomy.csv", "--effort", "quick"]
-        seconds = cpu_seconds(sys.executable, "evolve", *words, "--out", run := Path(scratch, "run"))
+        for run in (Path(scratch, "compiling"), Path(scratch, "run")):
+            seconds = cpu_seconds(sys.executable, "evolve", *words, "--out", run)
         rows = [["hiergen --effort quick", accuracies_of(run)["model"], seconds]]
     for who, fit in usual.peers(train).items():
         with nothing_encoded():
@@ -74,9 +75,9 @@ def services(folder: Path) -> list[object]:
 
 
 def cpu_seconds(python: str, *words: object) -> float:
-    """Run outside the checkout, or that would be imported."""
-    command = [python, "-m", "hiergen", *map(str, words)]
-    return timed(lambda: subprocess.run(command, check=True, capture_output=True, cwd="/"), children_time)[1]
+    """Another Python is isolated, or it would import this checkout."""
+    command = [python, *["-I"] * (python != sys.executable), "-m", "hiergen", *map(str, words)]
+    return timed(lambda: subprocess.run(command, check=True, capture_output=True), children_time)[1]
 
 
 def _files(name: str) -> list[object]:

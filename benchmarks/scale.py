@@ -1,7 +1,6 @@
 """Time and memory of the commands, with default options, on generated rows with a planted hierarchy."""
 
 import json
-import os
 import subprocess
 import sys
 import tempfile
@@ -22,6 +21,11 @@ from tests.planted import documents
 
 SIZES = {"sparse": (1_000, 10_000, 100_000), "dense": (1_000, 10_000, 100_000), "texts": (10_000, 100_000, 1_000_000)}
 TEST_ROWS = 2_000
+
+# A process's peak starts at the size of its parent, so a small one stands between this and the command.
+_PEAK = """import resource, subprocess, sys
+subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True)
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"""
 
 
 def main() -> None:
@@ -88,7 +92,6 @@ def _points(rows: int, classes: int, group: int, features: int = 50) -> tuple[Ma
 
 
 def _command(*words: object) -> str:
-    process = subprocess.Popen([sys.executable, "-m", "hiergen", *map(str, words)], stdout=subprocess.DEVNULL)
-    (_, status, usage), seconds = timed(lambda: os.wait4(process.pid, 0))
-    assert status == 0
-    return f"{seconds:.0f} s, {usage.ru_maxrss / 2**20:.1f} GB"
+    command = [sys.executable, "-c", _PEAK, sys.executable, "-m", "hiergen", *map(str, words)]
+    kilobytes, seconds = timed(lambda: int(subprocess.check_output(command)))
+    return f"{seconds:.0f} s, {kilobytes / 2**20:.1f} GB"

@@ -64,10 +64,8 @@ def prediction() -> None:
     train, test, tree = _words("lshtc-pages")
     with tempfile.TemporaryDirectory() as folder:
         predictors = {"hiergen": _linear(tree).fit(train.x, train.labels).predict} | _peers(train, tree, folder)
-        batch, rows = (
-            as_matrix(sparse.vstack([test.x] * 5, "csr")),
-            [as_matrix(test.x[[row]]) for row in range(50)],
-        )
+        batch = as_matrix(sparse.vstack([test.x] * 5, "csr"))
+        rows = [as_matrix(test.x[[row]]) for row in range(50)]
         times = {
             name: (
                 fastest(lambda predict=predict: predict(batch))[1] / batch.shape[0],
