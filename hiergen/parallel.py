@@ -7,10 +7,10 @@ rounding, and so every result, independent of how many threads there are.
 
 import threading
 from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager, suppress
 from functools import cache
-from typing import TypeVar
+from typing import Any, TypeVar, cast
 
 import numpy as np
 from threadpoolctl import ThreadpoolController
@@ -30,14 +30,14 @@ def thread_count(jobs: int | None) -> int:
 
 def parallel_map(work: Callable[[T], R], items: Iterable[T], threads: int) -> list[R]:
     """`work` done on every item, in order. With `EVERY_CORE`, the cores are counted only if there is such work."""
-    if getattr(_thread, "is_worker", False):  # the threads are already busy with the outer work
-        return [work(item) for item in items]
+    if team := getattr(_thread, "team", None):
+        return cast(_Team, team).share(work, items)
     with one_library_thread():
-        pool = ThreadPoolExecutor(thread_count(threads), initializer=_become_worker)
+        team = _Team(thread_count(threads))
         try:
-            return list(pool.map(work, items))
+            return [task.result() for task in [team.submit(work, item) for item in items]]
         finally:
-            pool.shutdown(cancel_futures=True)
+            team.pool.shutdown(cancel_futures=True)
 
 
 def one_library_thread() -> AbstractContextManager[object]:
@@ -55,9 +55,40 @@ def in_chunks(work: Callable[[Features], Array], x: Features, threads: int, size
 _thread = threading.local()
 
 
-def _become_worker() -> None:
-    _thread.is_worker = True
-    _libraries().limit(limits=1, user_api="openmp")  # OpenMP keeps its limit per thread
+class _Team:
+    """The threads of the outermost map. Those that run out of work help with the maps within the others' work."""
+
+    def __init__(self, threads: int) -> None:
+        self.pool = ThreadPoolExecutor(threads, initializer=self._join)
+        self._threads = threads
+        self._unfinished: set[Future[Any]] = set()
+
+    def submit(self, work: Callable[[T], R], item: T) -> Future[R]:
+        self._unfinished.add(task := self.pool.submit(work, item))
+        task.add_done_callback(self._unfinished.discard)
+        return task
+
+    def share(self, work: Callable[[T], R], items: Iterable[T]) -> list[R]:
+        """The calling thread works through the items, and enlists each thread that it finds idle."""
+        listed = list(items)
+        places, results = iter(range(len(listed))), {}
+        helpers: list[Future[None]] = []
+
+        def drain(enlists: bool) -> None:
+            for place in places:
+                while enlists and len(self._unfinished) < self._threads and len(helpers) < len(listed) - place - 1:
+                    helpers.append(self.submit(drain, False))
+                results[place] = work(listed[place])
+
+        drain(enlists=True)
+        for helper in helpers:
+            if not helper.cancel():
+                helper.result()
+        return [results[place] for place in range(len(listed))]
+
+    def _join(self) -> None:
+        _thread.team = self
+        _libraries().limit(limits=1, user_api="openmp")  # OpenMP keeps its limit per thread
 
 
 @cache
