@@ -8,6 +8,7 @@ import numpy as np
 
 from hiergen.arrays import Array
 from hiergen.parallel import parallel_map
+from hiergen.solvers.kernels import FEW_ROWS
 from hiergen.solvers.native import jit
 from hiergen.storage.checks import require, require_indices, require_numbers
 
@@ -46,7 +47,18 @@ class DecisionTrees:
         return cls(np.array(roots), features.astype(np.int32), values.copy(), rights.astype(np.int32), **more)
 
     def sums(self, x: Array, outputs: int) -> Array:
-        return _sums(x, self.roots, self.features, self.values, self.rights, outputs)
+        if len(x) <= FEW_ROWS:
+            return np.array([self._sums_of(row, outputs) for row in x]).reshape(len(x), outputs)
+        ends = np.append(self.roots[1:], len(self.values))
+        return _node_by_node(x.T.copy(), self.roots, ends, self.features, self.values, self.rights, outputs).T.copy()
+
+    def _sums_of(self, row: Array, outputs: int) -> Array:
+        """One row goes down all the trees at once."""
+        nodes = self.roots
+        while (rights := self.rights[nodes]).any():
+            children = np.where(row[self.features[nodes]] <= self.values[nodes], nodes + 1, rights)
+            nodes = np.where(rights, children, nodes)
+        return np.bincount(np.arange(len(nodes)) % outputs, self.values[nodes], outputs)
 
     def check(self, width: int) -> None:
         require_numbers(self.values, count := len(self.values))
@@ -99,12 +111,20 @@ def _flatten(node: dict[str, Any], nodes: list[list[float]]) -> int:
 
 
 @jit()
-def _sums(x: Array, roots: Array, features: Array, values: Array, rights: Array, outputs: int) -> Array:
-    sums = np.zeros((len(x), outputs))
+def _node_by_node(
+    columns: Array, roots: Array, ends: Array, features: Array, values: Array, rights: Array, outputs: int
+) -> Array:
+    """Every node looks at every row. That is more work than a walk, but has no branch to mispredict, and vectorises."""
+    sums, reached = np.zeros((outputs, columns.shape[1])), np.empty(columns.shape[1], np.int32)
     for tree, root in enumerate(roots):
-        for row in range(len(x)):
-            node = root
-            while rights[node]:
-                node = node + 1 if x[row, features[node]] <= values[node] else rights[node]
-            sums[row, tree % outputs] += values[node]
+        line, reached[:] = sums[tree % outputs], root
+        for node in range(root, ends[tree]):
+            column, value, right = columns[features[node]], values[node], rights[node]
+            if right:
+                for row in range(len(reached)):
+                    child = np.int32(node + 1) if column[row] <= value else right
+                    reached[row] = child if reached[row] == node else reached[row]
+            else:
+                for row in range(len(reached)):
+                    line[row] += value if reached[row] == node else 0.0
     return sums

@@ -22,6 +22,7 @@ def test_the_arrays_predict_what_lightgbm_does():
     machines, new = trainer.pack([np.array([0]), np.array([1, 2])]), steps(200, 1)[0]
     expected = trainer._booster.predict(new)
     np.testing.assert_allclose(np.exp(machines(new)), np.c_[expected[:, 0], expected[:, 1:].sum(axis=1)], atol=1e-4)
+    assert np.array_equal(machines.sums(new[:5], 3), machines.sums(new, 3)[:5])
     machines.check(8)
     for damage in ({"features": machines.features + 8}, {"rights": np.ones_like(machines.rights)}):
         with pytest.raises(ValueError, match="not valid"):
