@@ -146,7 +146,7 @@ def other_processor(scratch: Path) -> None:
     def seconds(**more: str) -> float:
         return _job_seconds(subprocess.check_output(job, env=os.environ | more, text=True))
 
-    table(["Warm", "As haswell"], [[seconds(), seconds(NUMBA_CPU_NAME="haswell")]])
+    table(["Warm", "As haswell"], [[seconds(), seconds(NUMBA_CPU_NAME="haswell", NUMBA_CPU_FEATURES="+avx2,+fma")]])
 
 
 def _children_seconds(work: Callable[[], None]) -> float:

@@ -8,7 +8,7 @@ rounding, and so every result, independent of how many threads there are.
 import threading
 from collections.abc import Callable, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import AbstractContextManager, suppress
+from contextlib import AbstractContextManager
 from functools import cache
 from typing import Any, TypeVar, cast
 
@@ -100,10 +100,7 @@ def _cores() -> int:
 
 @cache
 def _libraries() -> ThreadpoolController:
-    """The controller sees only libraries that are already loaded, so load them all first."""
+    """The controller sees only libraries that are already loaded, so load SciPy's BLAS first."""
     import scipy.linalg  # noqa: F401
-
-    with suppress(ImportError):
-        import libsvm.svm  # noqa: F401
 
     return ThreadpoolController()

@@ -10,6 +10,9 @@ import pytest
 from hypothesis import settings
 
 from hiergen.cli import main
+from hiergen.solvers.native import load_numba
+
+load_numba()  # before a test imports LibSVM, so that this process shares its compiled code with the commands
 
 os.environ["HIERGEN_ENCODER"] = "none"  # the tests of encoders name their own, so that none needs a network
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from hiergen.arrays import Array, Matrix
 from hiergen.errors import HiergenError
+from hiergen.solvers.native import load_numba
 from hiergen.solvers.svm_options import SvmOptions
 
 KERNEL_BUDGET = 2 * 2**30  # bytes
@@ -62,6 +63,7 @@ class BinarySolver:
 
 def libsvm_rows() -> Any:
     """LibSVM's own solver. It is not installed on macOS, where Apple's compiler cannot build it."""
+    load_numba()  # first, or LibSVM's own use of it would settle the processor to compile for
     try:
         from hiergen.solvers.libsvm import LibSvmRows
     except ImportError:

@@ -10,12 +10,14 @@ import numpy as np
 from libsvm import svm
 from numpy.ctypeslib import as_array
 from scipy import sparse
+from threadpoolctl import ThreadpoolController
 
 from hiergen.arrays import Array, Matrix
 from hiergen.errors import InputError
 from hiergen.solvers.kernels import KINDS, Basis
 from hiergen.solvers.svm_options import SvmOptions
 
+_OPENMP = ThreadpoolController().select(user_api="openmp")  # whose threads would compete with ours
 _NODE = np.dtype([("index", np.intc), ("value", np.double)], align=True)
 
 
@@ -52,7 +54,8 @@ class LibSvmRows:
         problem = svm.svm_problem.from_buffer(fields)
         if svm.libsvm.svm_check_parameter(problem, parameter):
             raise InputError(f"--svm: -n {self._options.nu} is infeasible for {min(sizes)} rows against {max(sizes)}")
-        model = svm.toPyModel(svm.libsvm.svm_train(problem, parameter))
+        with _OPENMP.limit(limits=1):
+            model = svm.toPyModel(svm.libsvm.svm_train(problem, parameter))
         places = np.array(model.sv_indices[: model.l], int) - 1
         table = np.array([as_array(model.sv_coef[line], (model.l,)) for line in range(count - 1)])
         lines, vectors = np.nonzero(table)  # a support vector has a line for each side but its own

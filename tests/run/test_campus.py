@@ -100,15 +100,17 @@ def test_the_step_gets_what_an_environment_module_set(tmp_path, monkeypatch):
     dagman.check_step(tmp_path, Site())
 
 
-def test_compiled_code_serves_another_model_of_processor():
-    code = (
-        "import numpy; from hiergen.solvers.hinge import submatrix as f;"
-        "f(numpy.eye(2, dtype='f'), numpy.arange(2)); print(len(f.dispatcher.stats.cache_misses))"
+@pytest.mark.parametrize("options", [[], ["--preset", "paper", "--population", "2"]])
+def test_compiled_code_serves_another_model_of_processor(tmp_path, options):
+    other = (
+        "import llvmlite.binding as llvm; features = llvm.get_host_cpu_features(); features['adx'] ^= True;"
+        "llvm.get_host_cpu_features, llvm.get_host_cpu_name = lambda: features, lambda: 'znver2';"
     )
-    other = "import llvmlite.binding; llvmlite.binding.get_host_cpu_name = lambda: 'znver2';"
-    subprocess.check_output([sys.executable, "-c", code])
-    environment = os.environ | {"NUMBA_CPU_NAME": "haswell"}
-    assert subprocess.check_output([sys.executable, "-c", other + code], env=environment) == b"0\n"
+    words = ["evolve", *write_data(tmp_path), *options, "--generations", "0", "--overwrite", "--out", tmp_path / "run"]
+    for start in ("", other):
+        command = [sys.executable, "-c", f"{start}from hiergen.cli import main; main()", *words]
+        log = subprocess.check_output(command, env=os.environ | {"NUMBA_DEBUG_CACHE": "1"}, text=True)
+    assert "data loaded" in log and "data saved" not in log
 
 
 @pytest.mark.parametrize("module", ["parallel.py", "arrays.py", "encoders/bert.py", "features/views.py"])
