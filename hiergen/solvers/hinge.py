@@ -11,7 +11,7 @@ import numpy as np
 
 from hiergen.arrays import Array
 from hiergen.solvers.groups import Groups
-from hiergen.solvers.native import jit, keep_alive, potrf, potri, potrs
+from hiergen.solvers.native import jit, keep_alive, lauum, potrf, potrs, trmm, trtri
 
 _TOLERANCE = 0.01  # a shortfall too small to bring a row into the support
 _TINY = 1e-6
@@ -21,7 +21,8 @@ _ROUNDS, _SWEEPS = 14, 12
 _PRIME = 1_000_003  # its powers, as strides, visit the rows in a new order each sweep
 _NEWTON_STEPS = 20
 _RIDGE_RAISES = 40
-_LOWER = np.frombuffer(b"L", np.uint8)  # LAPACK sees the transpose
+_BLOCK = 32
+_LOWER, _RIGHT, _PLAIN = np.frombuffer(b"LRN", np.uint8)[:, None]  # LAPACK sees the transpose
 
 
 def solve(gram: Array, labels: Array, groups: Groups, ridges: Array, positive: int) -> tuple[Array, Array, Array]:
@@ -218,14 +219,34 @@ def _ridge_regression(gram: Array, rows: Array, targets: Array, ridges: Array) -
 @jit()
 def _inverse(factor: Array) -> Array:
     """In place."""
+    _invert_triangle(factor)
     numbers = np.empty(2, np.intc)
     numbers[0] = len(factor)
-    potri(_LOWER.ctypes.data, numbers.ctypes.data, factor.ctypes.data, numbers.ctypes.data, numbers[1:].ctypes.data)
+    lauum(_LOWER.ctypes.data, numbers.ctypes.data, factor.ctypes.data, numbers.ctypes.data, numbers[1:].ctypes.data)
     keep_alive(numbers)
     for row in range(len(factor)):
         for column in range(row):
             factor[row, column] = factor[column, row]
     return factor
+
+
+@jit()
+def _invert_triangle(factor: Array) -> None:
+    """By blocks, from the last. That is what `trtri` is for, but OpenBLAS's is fast only on the smallest."""
+    count, numbers, signs = len(factor), np.empty(4, np.intc), np.empty(2, np.float32)
+    numbers[0], signs[0], signs[1] = count, 1, -1
+    size, width, rest = numbers.ctypes.data, numbers[1:].ctypes.data, numbers[2:].ctypes.data
+    left, lower, right, plain = _LOWER.ctypes.data, _LOWER.ctypes.data, _RIGHT.ctypes.data, _PLAIN.ctypes.data
+    step = max(_BLOCK, count // 12)
+    for end in range(count, 0, -step):
+        start = max(end - step, 0)
+        numbers[1], numbers[2] = end - start, count - end
+        corner, panel = factor[start:, start:].ctypes.data, factor[start:, end:].ctypes.data
+        inverted = factor[end:, end:].ctypes.data
+        trtri(lower, plain, width, corner, size, numbers[3:].ctypes.data)
+        trmm(left, lower, plain, plain, rest, width, signs.ctypes.data, inverted, size, panel, size)
+        trmm(right, lower, plain, plain, rest, width, signs[1:].ctypes.data, corner, size, panel, size)
+    keep_alive((numbers, signs))
 
 
 @jit(fastmath=True)

@@ -23,8 +23,8 @@ def load_numba() -> Any:
     from numba.core.codegen import get_host_cpu_features
     from numba.extending import get_cython_function_address
 
-    for name in (potrf.name, potri.name, potrs.name):
-        add_symbol(f"hiergen_{name}", get_cython_function_address("scipy.linalg.cython_lapack", name))
+    for own in (potrf, potrs, trtri, lauum, trmm):
+        add_symbol(f"hiergen_{own.name}", get_cython_function_address(f"scipy.linalg.cython_{own.library}", own.name))
     # numba would compile for this very model of processor, so each kind of machine in a pool would compile anew, and
     # round in its own way. Nearly every x86 machine has these vector instructions.
     has_vectors = {"+avx2", "+bmi2", "+fma"} <= set(get_host_cpu_features().split(","))
@@ -61,8 +61,8 @@ class _Compiled:
 class _Lapack:
     """Linked by name, so that callers can be cached on disk. Pointers pass as integers."""
 
-    def __init__(self, name: str, arguments: int) -> None:
-        self.name, self._arguments = name, arguments
+    def __init__(self, name: str, arguments: int, library: str = "lapack") -> None:
+        self.name, self._arguments, self.library = name, arguments, library
 
     @property
     def _numba_type_(self) -> Any:
@@ -73,8 +73,10 @@ class _Lapack:
 compiled = jit(error_model="numpy")
 inlined = jit(error_model="numpy", forceinline=True)
 potrf: Any = _Lapack("spotrf", 5)
-potri: Any = _Lapack("spotri", 5)
 potrs: Any = _Lapack("spotrs", 8)
+trtri: Any = _Lapack("strtri", 6)
+lauum: Any = _Lapack("slauum", 5)
+trmm: Any = _Lapack("strmm", 11, "blas")
 
 
 @jit()

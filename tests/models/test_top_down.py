@@ -282,3 +282,11 @@ def test_each_node_weighs_the_views_in_its_own_way():
     left, right = TreeTrainer(dict.fromkeys(x, RBF), Examples(x, y), 1).blend([tree]).members
     left, right = (own.shares[0] * own.trees[0].weights[:, :2].sum(axis=1) for own in (left, right))
     assert left[0] > 2 * right[0] and right[2] > 2 * left[2]
+
+
+@pytest.mark.parametrize("size", [1, 32, 33, 100, 450])
+def test_the_inverse_by_blocks_is_the_inverse(size):
+    rows = np.random.default_rng(size).normal(size=(size, 2 * size))
+    matrix = rows @ rows.T / size + np.eye(size)
+    factor = np.linalg.cholesky(matrix).T.astype(np.float32, order="C")
+    np.testing.assert_allclose(hinge._inverse(factor), np.linalg.inv(matrix), atol=1e-5)
