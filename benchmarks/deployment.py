@@ -123,10 +123,10 @@ def refit(sets: Sequence[str] = ("banking77-10", "wikivitals")) -> None:
 
 
 def server(name: str = "banking77-10") -> None:
-    """Each client sends one text after another. The memory is the server's, after each third of the requests."""
+    """Each client sends one new text after another. The memory is the server's, after each third of the requests."""
     folder, test = default_run(name).folder, load(name)[2].take(slice(REQUESTS))
     words = [sys.executable, "-m", "hiergen", "serve", folder, "--port", "0"]
-    with subprocess.Popen(words, stderr=subprocess.PIPE, text=True) as process:
+    with nothing_encoded(), subprocess.Popen(words, stderr=subprocess.PIPE, text=True) as process:
         try:
             port = int(next(filter(None, (re.search(r"127\.0\.0\.1:(\d+)", line) for line in process.stderr)))[1])
             alone = [timed(lambda text=text: _ask(port, text))[1] for text in test.texts("text")[:100]]
