@@ -21,7 +21,7 @@ from hiergen.search.study import Study
 from hiergen.tree.operators import CROSSOVERS, MUTATIONS
 
 SEEDS = (0, 1, 2)
-PAPER = Settings("paper", "-t 0 -c 10", prune=False)
+PAPER = Settings("paper", svm="-t 0 -c 10", prune=False)
 VARIANTS = {
     "guided": {"search": "guided"},
     "adaptive rates": {"adaptive": True},

@@ -128,7 +128,7 @@ def full_scale() -> None:
 
 def _blurbs_problem(population: int, generations: int) -> Problem:
     train, _, valid = load("lshtc-blurbs")
-    settings = Settings("paper", "-t 0 -c 10", population=population, generations=generations)
+    settings = Settings("paper", svm="-t 0 -c 10", population=population, generations=generations)
     return prepare(make_inputs(replace(settings, features="words"), train, valid).study, THREADS)
 
 

@@ -62,7 +62,11 @@ def plumbing() -> None:
 def _searches() -> Iterator[Line]:
     train, _, valid = load("lshtc-blurbs")
     studies = {
-        "lshtc-blurbs": (Settings("paper", "-t 0 -c 10", "words", population=3, generations=1), train, valid),
+        "lshtc-blurbs": (
+            Settings("paper", svm="-t 0 -c 10", features="words", population=3, generations=1),
+            train,
+            valid,
+        ),
         "webkb": (Settings("paper"), *load("webkb")),
     }
     for name, arguments in studies.items():
