@@ -147,7 +147,7 @@ def _screening(problem: Problem) -> list[str]:
 
     (full, noise), seconds = timed(lambda: gains(evaluator), time.process_time)
     (rough, _), rough_seconds = timed(
-        lambda: gains(replace(problem, sample=half).evaluator(THREADS)), time.process_time
+        lambda: gains(evaluator_of(replace(problem, sample=half), THREADS)), time.process_time
     )
     good = full > STANDARD_ERRORS * noise
     return [

@@ -40,6 +40,8 @@ FILES = {  # training rows, test rows, taxonomy
         ["banking77-10", "employees", "games", "products", "ecoicop", "csldcp"], ("train.csv.gz", "test.csv.gz", None)
     ),
 }
+_LEVELS = {"label": ("Cat1", "Cat2", "Cat3")}
+_READING = {"products": _LEVELS, "products, grouped": _LEVELS | {"group": "Title"}}
 
 
 def data_folder() -> Path:
@@ -61,8 +63,7 @@ def load(name: str, fold: int = 0) -> tuple[Dataset, Dataset | None, Dataset | N
             None,
             test,
         )
-    name, _, variant = name.partition(", ")
-    reading = {"label": ("Cat1", "Cat2", "Cat3"), "group": "Title" if variant else None} if name == "products" else {}
+    reading, name = _READING.get(name, {}), name.removesuffix(", grouped")
     train, test, taxonomy = (data_folder() / name / file if file else None for file in FILES[name])
     return read_datasets(reading, train, None, test, taxonomy)
 

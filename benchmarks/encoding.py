@@ -3,23 +3,43 @@
 import tempfile
 import time
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 from sentence_transformers import SentenceTransformer
 from sklearn.base import clone
 from sklearn.linear_model import LogisticRegression
+from sklearn.preprocessing import normalize
 
-from benchmarks.common import load, nothing_encoded, table, timed
+from benchmarks.common import THREADS, fastest, load, nothing_encoded, table, timed
 from benchmarks.runs import default_run
 from hiergen import HierarchySearch
-from hiergen.encoders.hub import ENGLISH
+from hiergen.encoders.hub import ENGLISH, locate
+from hiergen.encoders.runtime import open_encoder
 from hiergen.features import fit_view
 from hiergen.models.model import Model
 
 
 def main() -> None:
+    rate()
     prediction()
     setfit()
+
+
+def rate(sets: Sequence[str] = ("clinc150", "banking77-10", "wikivitals")) -> None:
+    """Encoding alone, on the same cores. The difference is the largest in any number of any embedding."""
+    encoders = (
+        partial(open_encoder(locate(ENGLISH)), threads=THREADS),
+        SentenceTransformer(ENGLISH, device="cpu").encode,
+    )
+
+    def row(name: str) -> list[str]:
+        texts = load(name)[2].texts("text")[:1_000]
+        (ours, seconds), (theirs, their_seconds) = (fastest(partial(encode, texts)) for encode in encoders)
+        rates = (f"{len(texts) / own:,.0f}" for own in (seconds, their_seconds))
+        return [name, *rates, f"{their_seconds / seconds:.1f}", f"{abs(normalize(ours) - theirs).max():.0e}"]
+
+    table(["Texts a second", "hiergen", "sentence-transformers", "Ratio", "Difference"], map(row, sets))
 
 
 def prediction(sets: Sequence[str] = ("clinc150", "banking77-10")) -> None:

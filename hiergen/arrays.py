@@ -52,6 +52,18 @@ def is_full(rows: Matrix) -> bool:
     return bool(rows.nnz > FULL * rows.shape[0] * len(np.unique(rows.indices)))
 
 
+def in_half_precision(values: Array) -> Array:
+    """Rounded to it, but of the same type."""
+    return values.clip(-65504, 65504).astype(np.float16).astype(values.dtype)
+
+
+def squared_norms(rows: Matrix) -> Array:
+    if sparse.issparse(rows):
+        squares = sparse.csr_array((rows.data**2, rows.indices, rows.indptr), rows.shape)
+        return squares @ np.ones(rows.shape[1], rows.dtype)  # which adds them in LibSVM's order
+    return np.einsum("ij,ij->i", rows, rows)
+
+
 def class_means(x: Matrix, labels: Array, classes: int = 0) -> Matrix:
     sizes = np.bincount(labels, minlength=classes)
     shares = (1 / sizes[labels]).astype(np.float32)

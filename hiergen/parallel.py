@@ -6,6 +6,7 @@ rounding, and so every result, independent of how many threads there are.
 """
 
 import threading
+from collections import deque
 from collections.abc import Callable, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager
@@ -20,7 +21,7 @@ from hiergen.arrays import Array, Features, blocks, row_count, take_rows
 T = TypeVar("T")
 R = TypeVar("R")
 
-EVERY_CORE = -1
+EVERY_CORE = -1  # so that the cores are counted only once there is work for them
 
 
 def thread_count(jobs: int | None) -> int:
@@ -29,7 +30,7 @@ def thread_count(jobs: int | None) -> int:
 
 
 def parallel_map(work: Callable[[T], R], items: Iterable[T], threads: int) -> list[R]:
-    """`work` done on every item, in order. With `EVERY_CORE`, the cores are counted only if there is such work."""
+    """`work` done on every item, in order. Within another map's work, its idle threads stand in for `threads`."""
     if team := getattr(_thread, "team", None):
         return cast(_Team, team).share(work, items)
     with one_library_thread():
@@ -80,7 +81,10 @@ class _Team:
                     helpers.append(self.submit(drain, False))
                 results[place] = work(listed[place])
 
-        drain(enlists=True)
+        try:
+            drain(enlists=True)
+        finally:
+            deque(places, maxlen=0)  # after a failure, the helpers find nothing left
         for helper in helpers:
             if not helper.cancel():
                 helper.result()

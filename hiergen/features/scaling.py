@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 from scipy import sparse
 
-from hiergen.arrays import Array, Matrix, dense
+from hiergen.arrays import Array, Matrix, dense, squared_norms
 from hiergen.errors import InputError
 from hiergen.storage.schema import stored
 
@@ -37,9 +37,10 @@ class TfIdf:
         values = np.log(np.maximum(counts.data, 1), dtype=float)  # from here on in place, as there may be billions
         values += np.minimum(counts.data, 1)
         values *= self.rarity[counts.indices]
-        lengths = np.sqrt(sparse.csr_array((values**2, counts.indices, counts.indptr), counts.shape).sum(axis=1))
-        values /= np.repeat(np.where(lengths > 0, lengths, 1), np.diff(counts.indptr))
-        return sparse.csr_array((values, counts.indices, counts.indptr), counts.shape)
+        weighted = sparse.csr_array((values, counts.indices, counts.indptr), counts.shape)
+        lengths = np.sqrt(squared_norms(weighted))
+        weighted.data /= np.repeat(np.where(lengths > 0, lengths, 1), np.diff(counts.indptr))
+        return weighted
 
 
 @stored("standardise")

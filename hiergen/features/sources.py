@@ -262,7 +262,9 @@ def _compact(rows: Matrix, ids: Array) -> Matrix:
 
 def _places(ids: Array, wanted: Array) -> Array:
     """Where each wanted id is among the sorted `ids`, or -1."""
-    if len(wanted) > _WORTH_HASHING or not len(ids):
+    if not len(ids):
+        return np.full(len(wanted), -1)
+    if len(wanted) > _WORTH_HASHING:
         return pc.index_in(wanted.astype(np.int64, copy=False), pa.array(ids, pa.int64())).fill_null(-1).to_numpy()
     places = np.minimum(np.searchsorted(ids, wanted), len(ids) - 1)
     return np.where(ids[places] == wanted, places, -1)

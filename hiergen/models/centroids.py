@@ -6,12 +6,12 @@ An SVM is the more accurate, but a few wrong labels in a class vouch for each ot
 import numpy as np
 from scipy import sparse
 
-from hiergen.arrays import Array, Matrix
+from hiergen.arrays import Array, Matrix, squared_norms
 from hiergen.models.examples import Examples
 from hiergen.models.tuning import BOOSTED
 from hiergen.parallel import in_chunks
 from hiergen.solvers import softmax
-from hiergen.solvers.kernels import product, squared_norms
+from hiergen.solvers.kernels import product
 
 _CELLS = 3_000_000  # rows times classes, on which the views are weighed
 

@@ -13,7 +13,7 @@ from typing import Protocol, runtime_checkable
 import numpy as np
 from scipy import sparse
 
-from hiergen.arrays import Array, Matrix, blocks, dense
+from hiergen.arrays import Array, Matrix, blocks, dense, in_half_precision
 from hiergen.solvers.binary import Machine
 from hiergen.solvers.kernels import Basis, Kernel, product
 from hiergen.storage.checks import require_numbers
@@ -102,7 +102,7 @@ def stack(machines: Sequence[Machine], width: int, exact: bool) -> tuple[Matrix,
 def over_features(machines: Sequence[Machine], width: int, exact: bool = False) -> WeightMatrix:
     """Pack machines whose support is features."""
     weights, rho = stack(machines, width, exact)
-    return WeightMatrix(_dense_if_full(weights.T) if exact else weights.T.tocsr(), rho)
+    return WeightMatrix(_dense_if_full(weights.T) if exact else _halved(weights.T.tocsr()), rho)
 
 
 def over_rows(machines: Sequence[Machine], kernel: Kernel, x: Matrix, exact: bool = False) -> Machines:
@@ -127,6 +127,14 @@ def _dense_if_full(weights: Matrix) -> Matrix:
     """Dense is faster to multiply, unless nearly every weight is 0."""
     is_full = weights.nnz > 0.1 * weights.shape[0] * weights.shape[1]
     return np.ascontiguousarray(weights.toarray()) if is_full else weights.tocsr()
+
+
+def _halved(weights: Matrix) -> Matrix:
+    """Rounded to half precision if that loses next to nothing, since they are then saved in it."""
+    halves = in_half_precision(weights.data)
+    if abs(halves - weights.data).max(initial=0) < 1e-3 * abs(weights.data).max(initial=0):
+        weights.data = halves
+    return weights
 
 
 def _precise(x: Matrix) -> Matrix:

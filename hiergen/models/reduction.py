@@ -9,10 +9,10 @@ from dataclasses import replace
 import numpy as np
 from scipy import sparse
 
-from hiergen.arrays import Array, class_means
+from hiergen.arrays import Array, class_means, squared_norms
 from hiergen.models.machines import KernelExpansion, Machines
 from hiergen.parallel import in_chunks, one_library_thread
-from hiergen.solvers.kernels import Basis, squared_norms
+from hiergen.solvers.kernels import Basis
 
 POINTS = 10_000
 

@@ -5,10 +5,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from hiergen.arrays import Matrix
+from hiergen.arrays import Matrix, squared_norms
 from hiergen.models.learners import Learner
 from hiergen.parallel import parallel_map
-from hiergen.solvers.kernels import squared_norms
 
 BOOSTED = "trees"  # the view that boosted trees learn from
 NAME_WEIGHTS = (1.0, 0.1, 4.0)

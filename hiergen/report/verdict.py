@@ -124,11 +124,12 @@ def _reservations(summary: Summary) -> str:
     if test and valid:
         (low, high), (forecast_low, forecast_high) = test["interval"]["model"], valid["interval"]["model"]
         if high < forecast_low or low > forecast_high:
+            text += f" The test rows disagree with the forecast of {valid['accuracy']['model']:.1%} by more than chance"
             text += (
-                f" The test rows disagree with the forecast of {valid['accuracy']['model']:.1%} by more than chance,"
-                " so they are not drawn like the other rows"
+                ", so they are not drawn like the other rows; if rows come in groups or drift, see --group and --time."
+                if high < forecast_low
+                else ": they are easier, or the final model gained much from learning from all the rows."
             )
-            text += "; if rows come in groups or drift, see --group and --time." if high < forecast_low else "."
     return text
 
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from hiergen.arrays import Array, Matrix, blocks, dense
+from hiergen.arrays import Array, Matrix, blocks, dense, squared_norms
 from hiergen.parallel import parallel_map
 from hiergen.solvers.native import jit
 from hiergen.storage.checks import require
@@ -139,13 +139,6 @@ def product(left: Matrix, right: Matrix) -> Array:
     out = np.zeros((left.shape[0], right.shape[1]), np.result_type(left.dtype, right.dtype))
     _add_product(left.indptr, left.indices, left.data, right.indptr, right.indices, right.data, out)
     return out
-
-
-def squared_norms(rows: Matrix) -> Array:
-    if sparse.issparse(rows):
-        squares = sparse.csr_array((rows.data**2, rows.indices, rows.indptr), rows.shape)
-        return squares @ np.ones(rows.shape[1], rows.dtype)  # which adds them in LibSVM's order
-    return np.einsum("ij,ij->i", rows, rows)
 
 
 @jit()

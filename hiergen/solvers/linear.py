@@ -7,10 +7,9 @@ process, so its results would depend on the threads. Here every problem reads th
 import numpy as np
 from scipy import sparse
 
-from hiergen.arrays import Array, Matrix
+from hiergen.arrays import Array, Matrix, squared_norms
 from hiergen.solvers.binary import Machine
 from hiergen.solvers.descent import Goal, SparseRows, descend
-from hiergen.solvers.kernels import squared_norms
 
 TOLERANCE = 0.01  # a tenth of LIBLINEAR's
 _PASSES = 300

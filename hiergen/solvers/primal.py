@@ -6,6 +6,7 @@ feature. Positive rows share too many features for that. So some are really left
 to match. A group of rows, such as copies of one text, is left out whole.
 """
 
+from math import ceil
 from typing import NamedTuple
 
 import numpy as np
@@ -13,12 +14,12 @@ import numpy as np
 from hiergen.arrays import Array, Matrix
 from hiergen.solvers.descent import Goal, SparseRows, descend, score
 from hiergen.solvers.groups import Groups
+from hiergen.solvers.intrinsics import LANES, add_line
 from hiergen.solvers.native import jit
 
 _TOLERANCE = 0.04
 _FULL_PASSES = 50
 _ROUNDS = 3  # of belief propagation
-_FEW, _SAMPLE = 16, 6  # positive groups: all of so few are really left out, and so many of more
 
 _REPAIR = Goal(negative=0.0, tolerance=0.0, passes=3, overshoot=1.0)
 _PASS = Goal(negative=0.0, tolerance=_TOLERANCE, passes=1, overshoot=1.0)
@@ -34,11 +35,15 @@ class NodeRows(NamedTuple):
 
     @staticmethod
     def of(x: Matrix, rows: Array, ridges: Array) -> "NodeRows":
-        starts = np.append(0, np.cumsum(x.indptr[rows + 1] - x.indptr[rows], dtype=int)).astype(np.uint64)
-        columns, values = np.empty(starts[-1], np.uint32), np.empty(starts[-1], np.float32)
-        own, features = SparseRows(starts, columns, values, np.zeros(len(rows)), ridges), np.empty_like(columns)
-        count = _select(x.indptr, x.indices, x.data, rows, own, np.full(x.shape[1], -1, np.int32), features)
-        return NodeRows(own, features[:count])
+        return _selected((x.indptr, x.indices, x.data), x.shape[1], rows, ridges)
+
+
+def _selected(matrix: tuple[Array, Array, Array], width: int, rows: Array, ridges: Array) -> NodeRows:
+    starts = np.append(0, np.cumsum(matrix[0][rows + 1] - matrix[0][rows], dtype=int)).astype(np.uint64)
+    columns, values = np.empty(starts[-1], np.uint32), np.empty(starts[-1], np.float32)
+    own, features = SparseRows(starts, columns, values, np.zeros(len(rows)), ridges), np.empty_like(columns)
+    count = _select(*matrix, rows, own, np.full(width, -1, np.int32), features)
+    return NodeRows(own, features[:count])
 
 
 def solve(node: NodeRows, labels: Array, groups: Groups, positive: int) -> tuple[Array, Array]:
@@ -52,13 +57,30 @@ def solve(node: NodeRows, labels: Array, groups: Groups, positive: int) -> tuple
     support = np.flatnonzero(alpha)
     moves = _moves(x, len(weights), groups, support, (signs * alpha).astype(np.float32))
     tried = np.unique(groups.of_row[support[is_positive[support]]])
-    tried = tried if len(tried) <= _FEW else tried[np.arange(_SAMPLE) * len(tried) // _SAMPLE]
-    left_out = np.full_like(scores, np.nan)
-    _leave_out(x, groups, tried, support, signs, alpha, weights, left_out)
+    tried = tried[:: ceil(len(tried) / LANES) or 1]
+    left_out = _left_out(x, groups, tried, signs, alpha, weights)
     is_known = np.isfinite(left_out)
     own = np.flatnonzero(is_known & is_positive)
     moves[is_positive] *= (scores[own] - left_out[own]).sum() / max(moves[own].sum(), _TOLERANCE)
     return weights, np.where(is_known, left_out, scores - moves)
+
+
+def _left_out(x: SparseRows, groups: Groups, tried: Array, signs: Array, alpha: Array, weights: Array) -> Array:
+    """The scores of these groups' rows, each after repairing the solution without its group. The others' are NaN."""
+    lane_of = np.full(len(groups.starts), -1)
+    lane_of[tried] = np.arange(len(tried))
+    rows = np.flatnonzero((alpha > 0) | (lane_of[groups.of_row] >= 0))
+    own, lanes = _selected(x[:3], len(weights), rows, x.ridges[rows]), lane_of[groups.of_row[rows]]
+    leaving, support = np.flatnonzero(lanes >= 0), np.random.default_rng(0).permutation(np.flatnonzero(alpha[rows]))
+    order = np.concatenate([leaving, *[support] * _REPAIR.passes, leaving])
+    scores, found = _in_lanes(signs[rows]), np.full(len(signs), np.nan, np.float32)
+    _repair(own.x, order, lanes, signs[rows], _in_lanes(alpha[rows]), _in_lanes(weights[own.features]), scores)
+    found[rows[leaving]] = scores[leaving, lanes[leaving]]
+    return found
+
+
+def _in_lanes(values: Array) -> Array:
+    return np.repeat(values.astype(np.float32), LANES).reshape(-1, LANES)
 
 
 def _moves(x: SparseRows, width: int, groups: Groups, support: Array, coefficients: Array) -> Array:
@@ -89,22 +111,22 @@ def _train(x: SparseRows, rows: Array, signs: Array, alpha: Array, weights: Arra
 
 
 @_compiled
-def _leave_out(
-    x: SparseRows, groups: Groups, tried: Array, support: Array, signs: Array, alpha: Array, w: Array, scores: Array
-) -> None:
-    """Fill in the scores of these groups' rows, each after repairing the solution without its group."""
-    rest = np.empty(len(support), np.int64)
-    for group in tried:
-        weights, size = w.copy(), 0
-        for row in support:
-            if groups.of_row[row] != group:
-                rest[size], size = row, size + 1
-                continue
-            for entry in range(x.starts[row], x.starts[row + 1]):
-                weights[x.columns[entry]] -= signs[row] * alpha[row] * x.values[entry]
-        descend(x, rest[:size], signs, _REPAIR, alpha.copy(), weights)
-        for member in range(groups.starts[group], groups.starts[group + 1]):
-            scores[groups.rows[member]] = score(x, groups.rows[member], weights)
+def _repair(x: SparseRows, order: Array, lanes: Array, signs: Array, alpha: Array, w: Array, scores: Array) -> None:
+    """The steps of `descend` on many copies of a solution at once, a column each. A row drops out of its own lane."""
+    changes = np.empty((1, LANES), np.float32)
+    for row in order:
+        for lane in range(LANES):
+            scores[row, lane] = 0
+        for entry in range(x.starts[row], x.starts[row + 1]):
+            add_line(scores, row, x.values[entry], w, x.columns[entry])
+        sign, ridge, pace = signs[row], x.ridges[row], 1 / (x.squares[row] + x.ridges[row])
+        for lane in range(LANES):
+            ideal = ((sign > 0) - sign * scores[row, lane] - ridge * alpha[row, lane]) * pace
+            step = -alpha[row, lane] if lane == lanes[row] else max(ideal, -alpha[row, lane])
+            alpha[row, lane] += step
+            changes[0, lane] = step * sign
+        for entry in range(x.starts[row], x.starts[row + 1]):
+            add_line(w, x.columns[entry], x.values[entry], changes, 0)
 
 
 @_compiled

@@ -17,7 +17,7 @@ from zipfile import ZipFile
 import numpy as np
 from scipy import sparse
 
-from hiergen.arrays import Array
+from hiergen.arrays import Array, blocks, in_half_precision
 from hiergen.errors import InputError
 from hiergen.storage.checks import require, validated
 from hiergen.storage.files import atomic
@@ -26,7 +26,7 @@ from hiergen.storage.schema import BY_KIND, BY_TAG, FORMATS
 
 T = TypeVar("T")
 
-_DTYPES = tuple(map(np.dtype, ("?", "i1", "u1", "i2", "u2", "i4", "u4", "i8", "u8", "f4", "f8")))
+_DTYPES = tuple(map(np.dtype, ("?", "i1", "u1", "i2", "u2", "i4", "u4", "i8", "u8", "f2", "f4", "f8")))
 
 
 class NewerFile(InputError):
@@ -107,12 +107,18 @@ def _encode(value: Any, arrays: dict[str, Array]) -> Any:
     if sparse.issparse(value):
         value = value.tocsr()
         indices = value.indices.astype(np.uint16) if value.shape[1] <= 2**16 else value.indices
-        return {"sparse": _encode([value.data, indices, value.indptr, value.shape], arrays)}
+        values = value.data.astype(np.float16) if _are_halves(value.data) else value.data
+        return {"sparse": _encode([values, indices, value.indptr, value.shape], arrays)}
     if not (entry := BY_KIND.get(type(value))):
         raise InputError(f"a {type(value).__name__} cannot be saved as data; in Python, use pickle")
     names = {attribute: name for name, attribute in entry.attributes.items()}
     fields = {names.get(own.name, own.name): getattr(value, own.name) for own in dataclasses.fields(value) if own.init}
     return {"object": [entry.tag, _encode(fields, arrays)]}
+
+
+def _are_halves(values: Array) -> bool:
+    parts = (values[part] for part in blocks(len(values), 2**16))
+    return values.dtype == np.float32 and all(np.array_equal(in_half_precision(part), part) for part in parts)
 
 
 def _decode(value: Any, array: Callable[[str], Array], migrate: Callable[..., Any]) -> Any:
@@ -126,8 +132,9 @@ def _decode(value: Any, array: Callable[[str], Array], migrate: Callable[..., An
         case {"array": name}:
             return array(name)
         case {"sparse": parts}:
-            *columns, shape = _decode(parts, array, migrate)
-            matrix = sparse.csr_array(tuple(columns), shape=shape)
+            values, *places, shape = _decode(parts, array, migrate)
+            values = values.astype(np.float32) if values.dtype == np.float16 else values
+            matrix = sparse.csr_array((values, *places), shape=shape)
             matrix.check_format(full_check=True)
             require(matrix.ndim == 2 and (np.diff(matrix.indptr) >= 0).all())
             return matrix

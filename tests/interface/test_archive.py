@@ -27,8 +27,17 @@ def test_values_come_back_whole(tmp_path):
     assert repr(archive.load(tmp_path / "file", dict)) == repr(value)
 
 
+@pytest.mark.parametrize("last", [0.5, 0.1, 1e6, 1e-9])
+def test_sparse_values_take_half_the_room_only_where_nothing_is_lost(tmp_path, last):
+    matrix = sparse.csr_array(np.append(np.ones(99_999), last).astype(np.float32).reshape(100, -1))
+    archive.save(path := tmp_path / "file", [matrix])
+    (loaded,) = archive.load(path, list)
+    assert loaded.dtype == np.float32 and np.array_equal(loaded.data, matrix.data)
+    assert (path.stat().st_size < 5 * matrix.nnz) == (last == 0.5)
+
+
 def test_a_newer_file_is_refused(tmp_path):
-    forge(tmp_path / "model.npz", None, format=3, later=np.zeros(2, np.float16))
+    forge(tmp_path / "model.npz", None, format=3, later=np.zeros(2, np.complex64))
     with pytest.raises(InputError, match="newer hiergen"):
         Model.load(tmp_path)
 

@@ -21,10 +21,11 @@ from hiergen.models.examples import Examples
 from hiergen.models.learners import squared_hinge
 from hiergen.models.learners.libsvm import LibSvm
 from hiergen.models.learners.squared_hinge import SquaredHinge
-from hiergen.models.machines import WeightMatrix, dense_weights
+from hiergen.models.machines import WeightMatrix, dense_weights, over_features
 from hiergen.models.sampling import hold_out
 from hiergen.models.training import TreeTrainer
 from hiergen.solvers import hinge, narrow, primal, softmax
+from hiergen.solvers.binary import Machine
 from hiergen.solvers.groups import Groups
 from hiergen.solvers.kernels import Kernel
 from hiergen.solvers.svm_options import SvmOptions
@@ -134,6 +135,27 @@ def test_positive_rows_score_as_if_they_were_really_left_out(solver, rows_a_clas
             primal.NodeRows.of(x, np.arange(600), np.full(600, 0.05)), y, Groups.of(np.arange(600)), 0
         )[-1]
     assert np.mean(scores[own]) == pytest.approx(np.mean([refitted(row) for row in own]), abs=0.005 * len(own) ** 0.4)
+
+
+@pytest.mark.parametrize("rows_a_class", [3, 16])
+def test_rows_that_are_left_out_side_by_side_do_not_disturb_each_other(rows_a_class):
+    x, y = documents(480 // rows_a_class, 480, words=6000, length=30)
+    x, ridges = normalize(x).astype(np.float32), np.full(480, 0.5)
+
+    def refitted(row):
+        rest = np.delete(np.arange(480), row)
+        support, coefficients, _ = solve((x[rest] @ x[rest].T).toarray(), y[rest], 0.5, 0)
+        return (x[[row]] @ (x[rest[support]].T @ coefficients)).item()
+
+    scores = primal.solve(primal.NodeRows.of(x, np.arange(480), ridges), y, Groups.of(np.arange(480)), 0)[-1]
+    assert scores[y == 0] == pytest.approx([refitted(row) for row in np.flatnonzero(y == 0)], abs=0.01)
+
+
+@pytest.mark.parametrize("scale", [1e-9, 1, 1e9])
+def test_weights_of_any_size_keep_three_digits(scale):
+    weights = scale * np.random.default_rng(0).uniform(1, 2, 50)
+    packed = over_features([Machine(np.arange(50), weights, 0.0)], 50)
+    assert packed.weights.data == pytest.approx(weights, rel=1e-3, abs=0)
 
 
 def test_features_and_the_kernel_matrix_give_the_same_weights():

@@ -47,3 +47,25 @@ def test_an_error_in_a_helping_thread_reaches_the_caller():
 
     with pytest.raises(KeyError, match="from the helper"):
         parallel_map(outer, [0], 2)
+
+
+def test_helpers_start_nothing_new_once_their_caller_has_failed():
+    meeting, has_failed, begun = threading.Barrier(2, timeout=20), threading.Event(), []
+
+    def outer(_):
+        owner = threading.get_ident()
+
+        def inner(item):
+            begun.append(item)
+            if item < 2:
+                meeting.wait()
+            if threading.get_ident() == owner:
+                raise KeyError
+            has_failed.wait(20)
+
+        with pytest.raises(KeyError):
+            parallel_map(inner, range(9), 1)
+        has_failed.set()
+
+    parallel_map(outer, [0], 2)
+    assert sorted(begun) == [0, 1]

@@ -187,3 +187,10 @@ def test_the_verdict_says_when_test_rows_disagree_with_the_forecast():
     )
     assert "disagree" in verdict(summary_of(train, test=unlike))
     assert "disagree" not in verdict(summary_of(train, test=alike))
+
+
+def test_test_rows_that_beat_the_forecast_are_not_said_to_be_drawn_otherwise():
+    labels = np.arange(400) % 4
+    train, easy = (rows(sentences(labels, telling=telling), labels) for telling in (0.04, 0.8))
+    text = verdict(summary_of(train, test=easy))
+    assert "learning from all the rows" in text and "not drawn like" not in text

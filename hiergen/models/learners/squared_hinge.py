@@ -9,7 +9,7 @@ from math import ceil
 import numpy as np
 from scipy import sparse
 
-from hiergen.arrays import Array, Matrix
+from hiergen.arrays import Array, Matrix, squared_norms
 from hiergen.errors import InputError
 from hiergen.models import machines
 from hiergen.models.examples import Examples
@@ -17,10 +17,10 @@ from hiergen.models.learners import Learner, Trained, Trainer
 from hiergen.models.machines import Machines
 from hiergen.models.sampling import folds
 from hiergen.parallel import parallel_map
-from hiergen.solvers import hinge, narrow, primal
+from hiergen.solvers import hinge, narrow
 from hiergen.solvers.binary import Machine
 from hiergen.solvers.groups import Groups
-from hiergen.solvers.kernels import Kernel, quick_gram, squared_norms
+from hiergen.solvers.kernels import Kernel, quick_gram
 from hiergen.storage.schema import stored
 
 GRAM_ROWS = 20_000  # the largest kernel matrix that is built: 1.6 GB
@@ -43,7 +43,7 @@ class SquaredHinge(Learner):
         x, rows, ridges = examples.x.astype(np.float32, copy=False), len(examples), 0.5 / self.cost / examples.weights
         if not np.isfinite(4 * (longest := squared_norms(x).max())):
             raise InputError("some features are too large to compute with unscaled; use --features standard")
-        if self.kernel.kind == "linear" and sparse.issparse(x) and _are_many_and_short(x):
+        if self.is_primal(x):
             return _PrimalTrainer(x, examples.groups, ridges)
         if self.kernel.kind == "linear" and not sparse.issparse(x) and rows > _NARROW * x.shape[1]:
             return _NarrowTrainer(x.astype(np.double), examples.groups, ridges)
@@ -51,13 +51,22 @@ class SquaredHinge(Learner):
             x = examples.x.astype(np.double)
         return _KernelTrainer(x, examples.groups, ridges, self, threads)
 
+    def is_primal(self, x: Matrix) -> bool:
+        """Long rows share many features, which slows descent over those twice: in each step, and in their number."""
+        if self.kernel.kind != "linear" or not sparse.issparse(x):
+            return False
+        return bool(x.shape[0] > min(max(2 * (x.nnz / x.shape[0]) ** 2, _FEW_ROWS), GRAM_ROWS))
+
+    def for_sample_of(self, x: Matrix) -> Learner:
+        return _AlwaysPrimal(self.kernel, self.cost) if self.is_primal(x) else self
+
     def __str__(self) -> str:
         return f"one-against-rest SVM, {self.kernel}, C {'about ' * self.varies_cost}{self.cost:.3g}"
 
 
-def _are_many_and_short(x: Matrix) -> bool:
-    """Long rows share many features, which slows descent over those down twice: in each step, and in their number."""
-    return bool(x.shape[0] > min(max(2 * (x.nnz / x.shape[0]) ** 2, _FEW_ROWS), GRAM_ROWS))
+class _AlwaysPrimal(SquaredHinge):
+    def is_primal(self, x: Matrix) -> bool:
+        return True
 
 
 class _KernelTrainer(Trainer):
@@ -124,6 +133,8 @@ class _NarrowTrainer(_LinearTrainer):
 
 class _PrimalTrainer(_LinearTrainer):
     def fit(self, rows: Array, targets: Array, children: Sequence[int], threads: int) -> list[Trained]:
+        from hiergen.solvers import primal  # it loads numba, which predicting can do without
+
         own, groups = primal.NodeRows.of(self._x, rows, self._ridges[rows]), Groups.of(self._groups[rows])
         quotas = 1 + np.clip(4 * self._x.nnz, *_WEIGHTS) * np.bincount(targets) // self._x.shape[0]
 

@@ -9,7 +9,7 @@ import numpy as np
 import scipy
 from scipy import sparse
 
-from hiergen.arrays import Array, Features
+from hiergen.arrays import Array, Features, squared_norms
 from hiergen.models import cascade
 from hiergen.models.assurance import Assurance
 from hiergen.models.learners import Recipe
@@ -20,7 +20,6 @@ from hiergen.models.multilabel.forest import Forest
 from hiergen.models.multilabel.members import BlendedMargins
 from hiergen.models.multilabel.routing import Routing
 from hiergen.parallel import in_chunks
-from hiergen.solvers.kernels import squared_norms
 from hiergen.storage.checks import require, require_numbers
 from hiergen.storage.schema import stored
 from hiergen.tree.hierarchy import Hierarchy

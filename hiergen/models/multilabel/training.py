@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 from scipy.special import expit
 
-from hiergen.arrays import Array, Matrix
+from hiergen.arrays import Array, Matrix, squared_norms
 from hiergen.errors import InputError
 from hiergen.models import cascade
 from hiergen.models.assurance import Assurance
@@ -25,7 +25,6 @@ from hiergen.models.multilabel.members import BlendedMargins, held_out, train_me
 from hiergen.models.multilabel.options import Options
 from hiergen.models.multilabel.routing import Routing
 from hiergen.models.multilabel.tuning import SAMPLE_ROWS, tune
-from hiergen.solvers.kernels import squared_norms
 from hiergen.solvers.svm_options import SvmOptions
 from hiergen.tree.hierarchy import Hierarchy
 

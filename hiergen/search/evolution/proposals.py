@@ -22,7 +22,7 @@ class Proposer:
 
     def __init__(self, start: Hierarchy, edits: Sequence[Edit], confusion: Matrix) -> None:
         self._root, self._classes, self._parents = start.root, len(start.classes), edited_parents(start, edits)
-        paths = [self._path(leaf) for leaf in range(self._classes)]
+        paths = [path_to(leaf, self._parents) for leaf in range(self._classes)]
         self._children: dict[int, list[int]] = defaultdict(list)
         for node in sorted(set(chain(*paths)) - {self._root}):
             self._children[self._parents[node]].append(node)
@@ -62,20 +62,19 @@ class Proposer:
     def _moves(self) -> Proposals:
         """A class or branch goes beside the node that it is most confused with, if that outweighs its siblings."""
         for parent, children in self._children.items():
-            above = set(self._path(parent))
+            above = set(path_to(parent, self._parents))
             for node in (child for child in children if child < self._root):
                 line = slice(*self._between.indptr[node : node + 2])
                 stakes = dict(zip(self._between.indices[line].tolist(), self._between.data[line], strict=True))
                 at_home = stakes.get(parent, 0) - stakes.get(node, 0)
                 hosts = [own for own in stakes if own in self._groups and own not in above and stakes[own] > at_home]
-                hosts = [own for own in hosts if node not in self._path(own)]
+                hosts = [own for own in hosts if node not in path_to(own, self._parents)]
                 if hosts:  # the lowest group that holds most of what its branch does
                     enough = max(stakes[own] for own in hosts) / 2
-                    host = max(hosts, key=lambda own: (stakes[own] > enough, len(self._path(own)), stakes[own]))
+                    host = max(
+                        hosts, key=lambda own: (stakes[own] > enough, len(path_to(own, self._parents)), stakes[own])
+                    )
                     yield stakes[host] - at_home, Edit("move", node, host)
 
     def _among(self, nodes: list[int]) -> Array:
         return self._between[nodes][:, nodes].toarray() * (1 - np.eye(len(nodes)))
-
-    def _path(self, node: int) -> list[int]:
-        return path_to(node, self._parents)[::-1]
