@@ -17,9 +17,15 @@ from sklearn.datasets import dump_svmlight_file
 from benchmarks.common import accuracies_of, table, timed
 from hiergen.arrays import Array, Matrix
 from hiergen.run.pool.sizing import size_of
+from hiergen.search.study import MOST_ROWS
 from tests.planted import documents
 
-SIZES = {"sparse": (1_000, 10_000, 100_000), "dense": (1_000, 10_000, 100_000), "texts": (10_000, 100_000, 1_000_000)}
+SIZES = {
+    "sparse": (1_000, 10_000, 100_000),
+    "dense": (1_000, 10_000, 100_000),
+    "texts": (10_000, 100_000, 1_000_000),
+    "short sparse": (MOST_ROWS,),
+}
 TEST_ROWS = 2_000
 
 # A process's peak starts at the size of its parent, so a small one stands between this and the command.
@@ -41,7 +47,7 @@ def measure(kind: str, sizes: Sequence[int]) -> None:
 
 def _row(kind: str, rows: int) -> Iterator[str]:
     """The texts are of made-up words, which an encoder would not know."""
-    classes = {"sparse": rows // 10, "dense": 100, "texts": 1_000}[kind]
+    classes = {"sparse": rows // 10, "dense": 100}.get(kind, 1_000)
     options = ["--encoder", "none"] if kind == "texts" else []
     with tempfile.TemporaryDirectory() as folder:
         train, test = _files(kind, rows, classes, Path(folder))
@@ -66,7 +72,7 @@ def _files(kind: str, rows: int, classes: int, folder: Path) -> Iterator[Path]:
     if kind == "dense":
         x, y = _points(count, classes, group)
     else:
-        length, telling = (10, 0.25) if kind == "texts" else (40, 0.07)
+        length, telling = (40, 0.07) if kind == "sparse" else (10, 0.25)
         x, y = documents(classes, count, 100_000, length, group, telling=telling)
     for name, part in (("train", slice(rows)), ("test", slice(rows, None))):
         path = folder / f"{name}.{'csv' if kind == 'texts' else 'svm'}"

@@ -108,18 +108,19 @@ def _peers(train: Examples, tree: Hierarchy, folder: str) -> dict[str, Callable[
 
 def cores() -> None:
     """Whole commands, with one thread and with two, once numba has compiled what they need."""
-    diatoms, blurbs = data_folder() / "diatoms", data_folder() / "lshtc-blurbs"
+    blurbs = data_folder() / "lshtc-blurbs"
     paper = ["--preset", "paper", "--features", "words", "--svm", "-t 0 -c 10"]
     runs = {
-        "default, diatoms": [diatoms / "train.arff.gz"],
+        "default, diatoms": [data_folder() / "diatoms" / "train.arff.gz"],
+        "default, imclef07a": [data_folder() / "imclef07a" / "train.arff.gz"],
+        "default, clinc150": [data_folder() / "clinc150" / "train.csv", "--encoder", "none"],
         "paper, lshtc-blurbs": [blurbs / "train.svm.gz", *paper, "--population", "16", "--generations", "2"],
     }
     _python("-m", "hiergen.worker.warm")
-    with tempfile.TemporaryDirectory() as folder:
-        seconds = {
-            name: [_command("evolve", *words, "--jobs", jobs, "--out", f"{folder}/{name}{jobs}") for jobs in (1, 2)]
-            for name, words in runs.items()
-        }
+    seconds = {
+        name: [min(_evolve(*words, "--jobs", jobs) for _ in range(2)) for jobs in (1, 2)]
+        for name, words in runs.items()
+    }
     rows = ([name, f"{one:.1f}", f"{two:.1f}", f"{one / two:.2f}"] for name, (one, two) in seconds.items())
     table(["Run", "One core, s", "Two cores, s", "Ratio"], rows)
 
@@ -155,6 +156,11 @@ def _hiclass(train: Examples, tree: Hierarchy, jobs: int) -> LocalClassifierPerP
 def _pairs(x: Matrix) -> list[list[tuple[int, float]]]:
     pairs = list(zip(x.indices.tolist(), x.data.tolist(), strict=True))
     return [pairs[start:end] for start, end in pairwise(x.indptr.tolist())]
+
+
+def _evolve(*words: object) -> float:
+    with tempfile.TemporaryDirectory() as folder:
+        return _command("evolve", *words, "--out", f"{folder}/run")
 
 
 def _command(*words: object) -> float:

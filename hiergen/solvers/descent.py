@@ -25,6 +25,7 @@ class Goal(NamedTuple):
     tolerance: float
     passes: int
     overshoot: float  # of each step; above 1, it reaches a tight tolerance in fewer passes
+    shuffles: bool = True  # rows in their own order are read faster, but may need many more passes
 
 
 @jit(fastmath={"reassoc", "contract"}, forceinline=True)
@@ -46,7 +47,7 @@ def descend(x: SparseRows, rows: Array, signs: Array, goal: Goal, alpha: Array, 
     for _ in range(goal.passes):
         highest, lowest, place = 0.0, 0.0, 0
         while place < active:
-            pick = place + int(np.random.random() * (active - place))
+            pick = place + int(np.random.random() * (active - place)) if goal.shuffles else place
             row = order[pick]
             order[pick], order[place] = order[place], row
             wanted = 1 if signs[row] > 0 else -goal.negative

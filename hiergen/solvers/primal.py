@@ -22,7 +22,7 @@ _FULL_PASSES = 50
 _ROUNDS = 3  # of belief propagation
 
 _REPAIR = Goal(negative=0.0, tolerance=0.0, passes=3, overshoot=1.0)
-_PASS = Goal(negative=0.0, tolerance=_TOLERANCE, passes=1, overshoot=1.0)
+_PASS = Goal(negative=0.0, tolerance=_TOLERANCE, passes=1, overshoot=1.0, shuffles=False)
 
 _compiled = jit(fastmath={"reassoc", "contract"}, error_model="numpy")
 
