@@ -54,12 +54,21 @@ def against_release() -> None:
 def quick() -> None:
     """CPU seconds to train and to answer the test rows. hiergen is a whole command; the peers have their libraries."""
     with tempfile.TemporaryDirectory() as scratch:
-        words = services(Path(scratch))
-        train, _, test = read_datasets({}, words[0], None, words[-1], data_folder() / "naics" / "taxonomy.csv")
-        words += ["--taxonomy", data_folder() / "naics" / "taxonomy.csv", "--effort", "quick"]
-        for run in (Path(scratch, "compiling"), Path(scratch, "run")):
-            seconds = cpu_seconds(sys.executable, "evolve", *words, "--out", run)
-        rows = [["hiergen --effort quick", accuracies_of(run)["model"], seconds]]
+        words, taxonomy = services(Path(scratch)), Path(scratch, "taxonomy.csv")
+        codes = pd.read_csv(whole := data_folder() / "naics" / "taxonomy.csv", dtype=str)
+        codes[codes["code"].str.startswith(SERVICES)].to_csv(taxonomy, index=False)
+        train, _, test = read_datasets({}, words[0], None, words[-1], taxonomy)
+        givens = {
+            "no taxonomy": [],
+            "its sectors' taxonomy": ["--taxonomy", taxonomy],
+            "all of NAICS": ["--taxonomy", whole],
+        }
+        cpu_seconds(sys.executable, "evolve", *words, "--effort", "quick", "--out", Path(scratch, "compiling"))
+        rows = []
+        for name, given in givens.items():
+            run = Path(scratch, name)
+            seconds = cpu_seconds(sys.executable, "evolve", *words, *given, "--effort", "quick", "--out", run)
+            rows.append([f"hiergen, {name}", accuracies_of(run)["model"], seconds])
     for who, fit in usual.peers(train).items():
         with nothing_encoded():
             labels, seconds = timed(lambda fit=fit: fit()(test), time.process_time)

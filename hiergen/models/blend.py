@@ -96,6 +96,10 @@ class Blend:
     def predict(self, x: Features, threads: int = 1) -> Array:
         if sparse.issparse(x) and (linear := self._linear_tree):
             return in_chunks(lambda rows: self.trees[0].best_classes(rows, *linear), x, threads)
+        return self.predict_once(x, threads)
+
+    def predict_once(self, x: Features, threads: int = 1) -> Array:
+        """Without the shortcut for one linear tree, which takes up to a second to set up."""
         return self._answers(lambda logits: logits.argmax(axis=1)[:, None], x, threads)[:, 0].astype(int)
 
     def probabilities(self, x: Features, threads: int = 1) -> Array:

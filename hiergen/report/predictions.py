@@ -85,9 +85,11 @@ class Predictor:
         x, classifier = self.model.features(replace(rows, jobs=self.threads)), self.model.classifier
         if isinstance(classifier, MultilabelClassifier):
             return self._multilabel(classifier, rows, x)
-        is_few = isinstance(classifier, Blend) and len(rows) <= FEW_ROWS  # its shortcut takes a second to set up
-        if not (self.top or self.explain or self.min_confidence or self.precision or is_few):
-            return {"label": [classifier.classes[leaf] for leaf in classifier.predict(x, self.threads)]}
+        if not (self.top or self.explain or self.min_confidence or self.precision):
+            predict = classifier.predict
+            if isinstance(classifier, Blend) and len(rows) <= FEW_ROWS:
+                predict = classifier.predict_once
+            return {"label": [classifier.classes[leaf] for leaf in predict(x, self.threads)]}
         probabilities = classifier.probabilities(x, self.threads)
         columns = {"label": [classifier.classes[leaf] for leaf in probabilities.argmax(axis=1)]}
         if self.precision and isinstance(classifier, Blend):

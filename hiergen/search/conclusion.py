@@ -5,6 +5,7 @@ from typing import Any
 
 from hiergen.arrays import Array, Features
 from hiergen.models.assurance import coverages
+from hiergen.models.blend import Blend
 from hiergen.models.multilabel.classifier import MultilabelClassifier
 from hiergen.search import audit
 from hiergen.search.comparison import compare
@@ -81,11 +82,9 @@ def _comparisons(problem: Problem, result: FinalModels, threads: int) -> dict[st
 
 
 def _answers(classifier: Classifier, x: Features, threads: int) -> Array:
-    return (
-        classifier.multilabels(x, threads)
-        if isinstance(classifier, MultilabelClassifier)
-        else classifier.predict(x, threads)
-    )
+    if isinstance(classifier, MultilabelClassifier):
+        return classifier.multilabels(x, threads)
+    return classifier.predict_once(x, threads) if isinstance(classifier, Blend) else classifier.predict(x, threads)
 
 
 def _valid_source(study: Study) -> str:
