@@ -23,7 +23,7 @@ from hiergen.tree.operators import CROSSOVERS, MUTATIONS
 SEEDS = (0, 1, 2)
 PAPER = Settings("paper", svm="-t 0 -c 10", prune=False)
 VARIANTS = {
-    "guided": {"search": "guided"},
+    "guided": {},
     "adaptive rates": {"adaptive": True},
     "edits alone": {"operators": tuple(name for name in GUIDED_OPERATORS if name != "regroup")},
     "regrouping alone": {"operators": ("regroup",)},
@@ -103,10 +103,8 @@ def _paper_run(study: Study, changes: dict) -> list[str]:
 
 def open_questions() -> None:
     """The single tree, under --max-children 16, where the search has most to do."""
-    problems = {
-        name: prepare(make_inputs(Settings(max_children=16, single_tree=True), *load(name)).study, THREADS)
-        for name in ("diatoms", "wikivitals")
-    }
+    settings = Settings(max_children=16, single_tree=True, search="guided", encoder="none", names=False)
+    problems = {name: prepare(make_inputs(settings, *load(name)).study, THREADS) for name in ("diatoms", "wikivitals")}
     rows = (
         [variant, *(_variant(problem, changes) for problem in problems.values())]
         for variant, changes in VARIANTS.items()
@@ -124,7 +122,7 @@ def _variant(problem: Problem, changes: dict) -> str:
         problem = prepare(problem.study, THREADS)
     (evolution, _), seconds = timed(lambda: search(problem, evaluator_of(problem, THREADS)), time.process_time)
     result = Final(replace(problem, study=replace(problem.study, test=None)), THREADS).among(evolution.finalists)
-    test = problem.study.test[problem.view]
+    test = problem.study.test[problem.learners]
     held_out = np.mean(result.on_valid["model"] == problem.valid.labels)
     return f"{held_out:.1%} / {np.mean(result.classifiers['model'].predict(test.x) == test.labels):.1%}, {seconds:.0f}"
 

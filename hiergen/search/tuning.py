@@ -81,8 +81,7 @@ class Tuner:
     def loss(self, point: Point, name_weight: float = 1.0) -> float:
         if (point, name_weight) not in self._losses:
             sample = self._samples[point.view].with_name_weight(name_weight)
-            learner = self._learner(point).for_sample_of(self._study.train.views[point.view])
-            scores = CrossValidationEvaluator(sample, learner, 1).score(self._trials)
+            scores = CrossValidationEvaluator(sample, self._learner(point), 1).score(self._trials)
             self._losses[point, name_weight] = -max(score.fitness or 0 for score in scores)
         return self._losses[point, name_weight]
 

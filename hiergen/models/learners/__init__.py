@@ -46,10 +46,6 @@ class Learner(ABC):
     @abstractmethod
     def bind(self, examples: Examples, threads: int) -> Trainer: ...
 
-    def for_sample_of(self, x: Matrix) -> "Learner":
-        """To be tried on some of these rows, with the solver that all of them would get."""
-        return self
-
 
 @stored("recipe")
 @dataclass(frozen=True)

@@ -43,7 +43,7 @@ class SquaredHinge(Learner):
         x, rows, ridges = examples.x.astype(np.float32, copy=False), len(examples), 0.5 / self.cost / examples.weights
         if not np.isfinite(4 * (longest := squared_norms(x).max())):
             raise InputError("some features are too large to compute with unscaled; use --features standard")
-        if self.is_primal(x):
+        if self.kernel.kind == "linear" and sparse.issparse(x) and _are_many_and_short(x):
             return _PrimalTrainer(x, examples.groups, ridges)
         if self.kernel.kind == "linear" and not sparse.issparse(x) and rows > _NARROW * x.shape[1]:
             return _NarrowTrainer(x.astype(np.double), examples.groups, ridges)
@@ -51,22 +51,13 @@ class SquaredHinge(Learner):
             x = examples.x.astype(np.double)
         return _KernelTrainer(x, examples.groups, ridges, self, threads)
 
-    def is_primal(self, x: Matrix) -> bool:
-        """Long rows share many features, which slows descent over those twice: in each step, and in their number."""
-        if self.kernel.kind != "linear" or not sparse.issparse(x):
-            return False
-        return bool(x.shape[0] > min(max(2 * (x.nnz / x.shape[0]) ** 2, _FEW_ROWS), GRAM_ROWS))
-
-    def for_sample_of(self, x: Matrix) -> Learner:
-        return _AlwaysPrimal(self.kernel, self.cost) if self.is_primal(x) else self
-
     def __str__(self) -> str:
         return f"one-against-rest SVM, {self.kernel}, C {'about ' * self.varies_cost}{self.cost:.3g}"
 
 
-class _AlwaysPrimal(SquaredHinge):
-    def is_primal(self, x: Matrix) -> bool:
-        return True
+def _are_many_and_short(x: Matrix) -> bool:
+    """Long rows share many features, which slows descent over those down twice: in each step, and in their number."""
+    return bool(x.shape[0] > min(max(2 * (x.nnz / x.shape[0]) ** 2, _FEW_ROWS), GRAM_ROWS))
 
 
 class _KernelTrainer(Trainer):
