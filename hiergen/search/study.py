@@ -27,7 +27,7 @@ BROWSABLE = 12  # children of a node that a person can take in
 _HELD_OUT_SHARE, _MOST_HELD_OUT = 0.2, 3_000
 _MOST_EXHAUSTIVE = 8
 _BYTES_A_PAIR = 30  # of classes, which clustering compares
-_BYTES_A_ROW = 4_000
+_BYTES_A_ROW = 2_500  # with ten terms
 
 
 @stored("split")
