@@ -60,7 +60,7 @@ def test_exhaustive_search_refuses_many_classes():
 
 
 @pytest.mark.parametrize(
-    ("rows", "classes", "words"), [(30_000, 30_000, "about 27 GB"), (6_000_000, 2, "24 GB. Train")]
+    ("rows", "classes", "words"), [(30_000, 30_000, "about 27 GB"), (6_000_000, 2, "15 GB. Train")]
 )
 def test_sizes_past_the_limits_are_refused_with_an_estimate(rows, classes, words):
     with pytest.raises(InputError, match=words):
