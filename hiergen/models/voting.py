@@ -65,6 +65,8 @@ class VotingTree:
     def predict(self, x: Matrix, threads: int = 1) -> Array:
         return in_chunks(self._descend, x, threads)
 
+    predict_once = predict  # it has nothing to set up
+
     def probabilities(self, x: Matrix, threads: int = 1) -> Array:
         raise InputError("a model trained with --preset paper only votes, and has no probabilities")
 

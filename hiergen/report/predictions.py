@@ -86,9 +86,7 @@ class Predictor:
         if isinstance(classifier, MultilabelClassifier):
             return self._multilabel(classifier, rows, x)
         if not (self.top or self.explain or self.min_confidence or self.precision):
-            predict = classifier.predict
-            if isinstance(classifier, Blend) and len(rows) <= FEW_ROWS:
-                predict = classifier.predict_once
+            predict = classifier.predict_once if len(rows) <= FEW_ROWS else classifier.predict
             return {"label": [classifier.classes[leaf] for leaf in predict(x, self.threads)]}
         probabilities = classifier.probabilities(x, self.threads)
         columns = {"label": [classifier.classes[leaf] for leaf in probabilities.argmax(axis=1)]}

@@ -5,7 +5,6 @@ from typing import Any
 
 from hiergen.arrays import Array, Features
 from hiergen.models.assurance import coverages
-from hiergen.models.blend import Blend
 from hiergen.models.multilabel.classifier import MultilabelClassifier
 from hiergen.search import audit
 from hiergen.search.comparison import compare
@@ -84,7 +83,7 @@ def _comparisons(problem: Problem, result: FinalModels, threads: int) -> dict[st
 def _answers(classifier: Classifier, x: Features, threads: int) -> Array:
     if isinstance(classifier, MultilabelClassifier):
         return classifier.multilabels(x, threads)
-    return classifier.predict_once(x, threads) if isinstance(classifier, Blend) else classifier.predict(x, threads)
+    return classifier.predict_once(x, threads)
 
 
 def _valid_source(study: Study) -> str:
