@@ -6,6 +6,7 @@ feature. Positive rows share too many features for that. So some are really left
 to match. A group of rows, such as copies of one text, is left out whole.
 """
 
+from functools import lru_cache
 from math import ceil
 from typing import NamedTuple
 
@@ -20,8 +21,9 @@ from hiergen.solvers.native import jit
 _TOLERANCE = 0.04
 _FULL_PASSES = 50
 _ROUNDS = 3  # of belief propagation
+_REPAIRS = 3  # passes over the support, once a group has left it
 
-_REPAIR = Goal(negative=0.0, tolerance=0.0, passes=3, overshoot=1.0)
+_ON_SUPPORT = Goal(negative=0.0, tolerance=0.0, passes=3, overshoot=1.0)
 _PASS = Goal(negative=0.0, tolerance=_TOLERANCE, passes=1, overshoot=1.0, shuffles=False)
 
 _compiled = jit(fastmath={"reassoc", "contract"}, error_model="numpy")
@@ -71,16 +73,22 @@ def _left_out(x: SparseRows, groups: Groups, tried: Array, signs: Array, alpha: 
     lane_of[tried] = np.arange(len(tried))
     rows = np.flatnonzero((alpha > 0) | (lane_of[groups.of_row] >= 0))
     own, lanes = _selected(x[:3], len(weights), rows, x.ridges[rows]), lane_of[groups.of_row[rows]]
-    leaving, support = np.flatnonzero(lanes >= 0), np.random.default_rng(0).permutation(np.flatnonzero(alpha[rows]))
-    order = np.concatenate([leaving, *[support] * _REPAIR.passes, leaving])
+    leaving, support = np.flatnonzero(lanes >= 0), np.flatnonzero(alpha[rows])
+    order = np.concatenate([leaving, *[support[_shuffled(len(support))]] * _REPAIRS, leaving])
     scores, found = _in_lanes(signs[rows]), np.full(len(signs), np.nan, np.float32)
     _repair(own.x, order, lanes, signs[rows], _in_lanes(alpha[rows]), _in_lanes(weights[own.features]), scores)
     found[rows[leaving]] = scores[leaving, lanes[leaving]]
     return found
 
 
+@lru_cache(256)
+def _shuffled(count: int) -> Array:
+    """Remembered, since making a generator takes as long as solving a small problem."""
+    return np.random.default_rng(0).permutation(count)
+
+
 def _in_lanes(values: Array) -> Array:
-    return np.repeat(values.astype(np.float32), LANES).reshape(-1, LANES)
+    return values.astype(np.float32).repeat(LANES).reshape(-1, LANES)
 
 
 def _moves(x: SparseRows, width: int, groups: Groups, support: Array, coefficients: Array) -> Array:
@@ -103,7 +111,7 @@ def _train(x: SparseRows, rows: Array, signs: Array, alpha: Array, weights: Arra
         for row in range(len(rows)):
             support[size] = row
             size += alpha[row] != 0 if turn else signs[row] > 0
-        descend(x, support[:size], signs, _REPAIR, alpha, weights)
+        descend(x, support[:size], signs, _ON_SUPPORT, alpha, weights)
         if descend(x, rows, signs, _PASS, alpha, weights):
             break
     for row in range(len(rows)):
