@@ -77,14 +77,14 @@ def headline(summary: Summary) -> str:
 
 
 def advice(summary: Summary) -> str:
-    """Whether to keep the taxonomy; empty if there is none. It rests on the validation rows, never on the test rows."""
+    """Whether to keep the taxonomy, or to trust the tree. It rests on the validation rows, never on the test rows."""
     accuracy, count = summary.get("valid", {}).get("accuracy", {}), summary.get("changes")
     if count == 0:
         return "Your taxonomy: keep it. No change clearly helps."
     only_corrects = bool(count) and summary.get("corrections") == count
     make = f"Your taxonomy: make {_changes(count)}{', to correct misfiled classes' * only_corrects}." if count else ""
     if accuracy.get("given") is None:
-        return make
+        return make or _on_browsing(summary)
     if only_corrects and "aim" not in summary["valid"] and abs(accuracy["evolved"] - accuracy["given"]) < _SLIGHT:
         return f"{make} That hardly affects accuracy."
     figures = f"{accuracy['evolved']:.1%} of the held-out rows right, against {accuracy['given']:.1%}"
@@ -95,6 +95,17 @@ def advice(summary: Summary) -> str:
     if count:
         return f"{make} A classifier that follows it then gets {figures} now."
     return f"The evolved tree was drawn without regard to your taxonomy, and gets {figures} for yours."
+
+
+def _on_browsing(summary: Summary) -> str:
+    """With no taxonomy the tree is drawn for people, and may classify far worse than the model."""
+    valid = summary.get("valid")
+    if not valid or "aim" in valid or valid["interval"]["evolved"][1] >= valid["accuracy"]["model"]:
+        return ""
+    return (
+        f"Predict with the model, not by the tree alone, which gets {valid['accuracy']['evolved']:.1%} of the held-out "
+        f"rows right, against {valid['accuracy']['model']:.1%}."
+    )
 
 
 def coverage(summary: Summary) -> list[str]:
