@@ -37,3 +37,12 @@ def sentences(labels, seed=0, telling=0.25):
 
 def names(count):
     return tuple(map(str, range(count)))
+
+
+def indicators_and_amount(rows=600, scale=1.0, offset=0.0):
+    """As a one-hot encoder that passes a number through gives them. The class depends on a category and the number."""
+    rng = np.random.default_rng(0)
+    y = rng.integers(0, 6, rows)
+    categories = [np.eye(100)[own] for own in (y // 2 * 10 + rng.integers(0, 10, rows), rng.integers(0, 100, rows))]
+    amounts = offset + scale * (2 * (y % 2) - 1 + rng.normal(0, 0.3, rows))
+    return sparse.csr_array(np.column_stack([*categories, amounts])), y

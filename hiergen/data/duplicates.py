@@ -17,7 +17,7 @@ from zlib import crc32
 import numpy as np
 from scipy import sparse
 
-from hiergen.arrays import Array, Matrix, is_full, row_numbers, stack_rows
+from hiergen.arrays import Array, Matrix, is_full, measured_ids, row_numbers, stack_rows
 from hiergen.data import numbers
 from hiergen.data.columns import Role, categories, having, needs_letters
 from hiergen.data.dataset import Dataset
@@ -81,9 +81,10 @@ def _content(dataset: Dataset, train: Dataset, roles: Mapping[str, str]) -> _Con
     nothing = sparse.csr_array((len(dataset), ID_LIMIT), dtype=bool)
     if sparse.issparse(rows := dataset.inputs):
         if is_full(train.inputs):  # every row has the same ids, so only its values tell it from others
-            values = mixed(mixed(rows.indices.astype(np.uint64)) + _bits(rows.data))
-            return _Content(_sums(rows, values)[:, None], nothing, nothing, [])
-        return _Content(np.empty((len(dataset), 0), np.uint64), _present(rows), _present(rows), [])
+            return _Content(_value_hashes(rows), nothing, nothing, [])
+        amounts = measured_ids(train.inputs)
+        cells = _value_hashes(rows, amounts) if len(amounts) else np.empty((len(dataset), 0), np.uint64)
+        return _Content(cells, _present(rows), _present(rows), [])
     if not dataset.is_table:
         return _Content(_bits(rows), nothing, nothing, [])
     texts = having(roles, Role.TEXT, Role.BOTH)
@@ -103,6 +104,12 @@ def _present(counts: Matrix) -> Matrix:
 
 def _bits(values: Array) -> Array:
     return (values.astype(float) + 0.0).view(np.uint64)  # adding 0 makes -0 the same
+
+
+def _value_hashes(rows: Matrix, ids: Array | None = None) -> Array:
+    """One column of cells, from the values of these ids or of all."""
+    hashes = mixed(mixed(rows.indices.astype(np.uint64)) + _bits(rows.data))
+    return _sums(rows, hashes if ids is None else hashes * np.isin(rows.indices, ids))[:, None]
 
 
 def _text_hashes(dataset: Dataset, column: str) -> Array:

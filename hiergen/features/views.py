@@ -9,7 +9,7 @@ from typing import Any, Protocol, Self, runtime_checkable
 import numpy as np
 from scipy import sparse
 
-from hiergen.arrays import FULL, Array, Matrix, is_full, row_numbers
+from hiergen.arrays import FULL, Array, Matrix, is_full, measured_ids, row_numbers, used_ids
 from hiergen.data import columns, numbers
 from hiergen.data.columns import Role, having
 from hiergen.data.dataset import Dataset
@@ -24,6 +24,7 @@ RECIPES = {
     "raw": "numbers as they are, and text as term counts",
     "words": "TF-IDF of words",
     "phrases": "TF-IDF of words, word pairs and, in short texts, runs of letters",
+    "mixed": "sparse counts or indicators, beside standardised amounts",
     "standard": "standardised numbers",
     "normal": "numbers with their skew removed, standardised",
     "plain": "centred numbers on one common scale",
@@ -170,8 +171,9 @@ def identity_view(x: Matrix) -> View:
 def recipes(dataset: Dataset) -> tuple[str, ...]:
     """The recipes worth trying on these rows, the most promising first."""
     if sparse.issparse(dataset.inputs):
-        rows = dataset.inputs
-        return _numeric_recipes(Ids(np.unique(rows.indices))(dataset).toarray()) if is_full(rows) else ("words",)
+        if is_full(rows := dataset.inputs):
+            return _numeric_recipes(Ids(used_ids(rows))(dataset).toarray())
+        return ("mixed", "words") if len(measured_ids(rows)) else ("words",)
     if not dataset.is_table:
         return _numeric_recipes(dataset.inputs)
     roles = columns.column_roles(dataset)
@@ -192,12 +194,14 @@ def vector_columns(roles: Mapping[str, str]) -> list[str]:
 def fit_view(dataset: Dataset, recipe: str, encoder: str | None = None) -> View:
     if recipe not in RECIPES:
         raise InputError(f"the recipe {recipe!r} is not one of {', '.join(RECIPES)}")
+    if recipe == "mixed" and not sparse.issparse(dataset.inputs):
+        raise InputError("the recipe 'mixed' is for LIBSVM rows or a sparse matrix")
     roles = columns.column_roles(dataset)
     if recipe == "encoder":
         texts = having(roles, Role.TEXT)
         blocks = [Block(Embedding.fit(dataset, texts, encoder))] if texts else []
     else:
-        blocks = list(_table_blocks(dataset, roles, recipe)) if dataset.is_table else [_matrix_block(dataset, recipe)]
+        blocks = list(_table_blocks(dataset, roles, recipe) if dataset.is_table else _matrix_blocks(dataset, recipe))
     features = View(recipe, tuple(blocks), {name: str(role) for name, role in roles.items()})
     if not (any(features.names) or (blocks and recipe == "encoder")):
         causes = "".join(f"; {line}" for line in features.describe()[1:])
@@ -215,10 +219,18 @@ def _numeric_recipes(values: Matrix) -> tuple[str, ...]:
     return ("standard", "normal", "plain")
 
 
-def _matrix_block(dataset: Dataset, recipe: str) -> Block:
-    rows = dataset.inputs
-    source = Ids(np.unique(rows.indices), recipe == "raw") if sparse.issparse(rows) else Vectors(rows.shape[1])
-    return Block(source, _scaling(source(dataset), recipe) if source.width else ())
+def _matrix_blocks(dataset: Dataset, recipe: str) -> Iterator[Block]:
+    def block(source: Source, recipe: str, weight: float = 1.0) -> Block:
+        return Block(source, _scaling(source(dataset), recipe) if source.width else (), weight)
+
+    if not sparse.issparse(rows := dataset.inputs):
+        yield block(Vectors(rows.shape[1]), recipe)
+    elif recipe == "mixed":
+        amounts = measured_ids(rows)
+        yield block(Ids(np.setdiff1d(used_ids(rows), amounts)), "words")
+        yield from [block(Ids(amounts), "normal", _BESIDE_TEXT / len(amounts) ** 0.5)] if len(amounts) else []
+    else:
+        yield block(Ids(used_ids(rows), recipe == "raw"), recipe)
 
 
 def _table_blocks(dataset: Dataset, roles: dict[str, Role], recipe: str) -> Iterator[Block]:

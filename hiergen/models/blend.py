@@ -90,7 +90,7 @@ class Blend:
         return replace(self, offsets=offsets, assurance=None)
 
     def reduced(self, threads: int) -> Self:
-        """For keeping: the time that it takes for a row has a bound, however many rows it learnt from."""
+        """For keeping: smaller, and with a bound on its time for a row, however many rows it learnt from."""
         return replace(self, members=[replace(own, machines=reduced(own.machines, threads)) for own in self.members])
 
     def predict(self, x: Features, threads: int = 1) -> Array:

@@ -13,7 +13,7 @@ from typing import Protocol, runtime_checkable
 import numpy as np
 from scipy import sparse
 
-from hiergen.arrays import Array, Matrix, blocks, dense, in_half_precision
+from hiergen.arrays import Array, Matrix, blocks, dense
 from hiergen.solvers.binary import Machine
 from hiergen.solvers.kernels import Basis, Kernel, product
 from hiergen.storage.checks import require_numbers
@@ -102,7 +102,7 @@ def stack(machines: Sequence[Machine], width: int, exact: bool) -> tuple[Matrix,
 def over_features(machines: Sequence[Machine], width: int, exact: bool = False) -> WeightMatrix:
     """Pack machines whose support is features."""
     weights, rho = stack(machines, width, exact)
-    return WeightMatrix(_dense_if_full(weights.T) if exact else _halved(weights.T.tocsr()), rho)
+    return WeightMatrix(_dense_if_full(weights.T) if exact else weights.T.tocsr(), rho)
 
 
 def over_rows(machines: Sequence[Machine], kernel: Kernel, x: Matrix, exact: bool = False) -> Machines:
@@ -113,7 +113,8 @@ def over_rows(machines: Sequence[Machine], kernel: Kernel, x: Matrix, exact: boo
     if not sparse.issparse(x):
         return WeightMatrix(dense(coefficients @ x).T, rho)
     lines = chain.from_iterable(product(coefficients[part], x) for part in blocks(len(rho), _BLOCK))
-    return over_features([_nonzero(line, own, exact) for line, own in zip(lines, rho, strict=True)], x.shape[1], exact)
+    sizes = None if exact else feature_sizes(x)
+    return over_features([_nonzero(line, own, sizes) for line, own in zip(lines, rho, strict=True)], x.shape[1], exact)
 
 
 def expansion(machines: Sequence[Machine], kernel: Kernel, x: Matrix, exact: bool = False) -> KernelExpansion:
@@ -129,27 +130,26 @@ def _dense_if_full(weights: Matrix) -> Matrix:
     return np.ascontiguousarray(weights.toarray()) if is_full else weights.tocsr()
 
 
-def _halved(weights: Matrix) -> Matrix:
-    """Rounded to half precision if that loses next to nothing, since they are then saved in it."""
-    halves = in_half_precision(weights.data)
-    if abs(halves - weights.data).max(initial=0) < 1e-3 * abs(weights.data).max(initial=0):
-        weights.data = halves
-    return weights
-
-
 def _precise(x: Matrix) -> Matrix:
     """In single precision, a dense product would round differently with the number of rows asked about."""
     return x if sparse.issparse(x) else x.astype(np.double, copy=False)
 
 
-def _nonzero(weights: Array, rho: float, exact: bool) -> Machine:
-    features = np.flatnonzero(weights) if exact else prune(weights, len(weights))
+def _nonzero(weights: Array, rho: float, sizes: Array | None) -> Machine:
+    features = np.flatnonzero(weights) if sizes is None else prune(weights, sizes, len(weights))
     return Machine(features, weights[features], rho)
 
 
-def prune(weights: Array, most: int) -> Array:
-    """The features whose weights are large enough to matter, but only the `most` largest."""
-    squares = weights**2
+def feature_sizes(x: Matrix) -> Array:
+    """The largest size of each sparse feature, or 1. A small weight matters if its feature is large."""
+    sizes, is_large = np.ones(x.shape[1], np.float32), (x.data > 1) | (x.data < -1)
+    np.maximum.at(sizes, x.indices[is_large], np.abs(x.data[is_large]))
+    return sizes
+
+
+def prune(weights: Array, sizes: Array, most: int) -> Array:
+    """The features that add enough to a score to matter, but only the `most` that add most."""
+    squares = (weights * sizes) ** 2
     features = np.flatnonzero(squares > _NEGLIGIBLE**2 * squares.sum() / max(np.count_nonzero(squares), 1))
     return features if len(features) <= most else features[np.sort(np.argpartition(squares[features], -most)[-most:])]
 

@@ -1,7 +1,8 @@
-"""Kernel machines over a fixed number of points, so that a model is no slower for having learnt from more rows.
+"""Making machines small for keeping: weights in half precision, and kernel machines over a fixed number of points.
 
-The points are the means of neighbouring support rows. Each machine becomes the one over them that is nearest to it in
-the kernel's space, which is the one that gives them the same scores (Schölkopf et al.'s reduced set).
+With those, a model is no slower for having learnt from more rows. They are the means of neighbouring support rows.
+Each machine becomes the one over them that is nearest to it in the kernel's space, which is the one that gives them
+the same scores (Schölkopf et al.'s reduced set).
 """
 
 from dataclasses import replace
@@ -9,8 +10,8 @@ from dataclasses import replace
 import numpy as np
 from scipy import sparse
 
-from hiergen.arrays import Array, class_means, squared_norms
-from hiergen.models.machines import KernelExpansion, Machines
+from hiergen.arrays import Array, class_means, in_half_precision, squared_norms
+from hiergen.models.machines import KernelExpansion, Machines, WeightMatrix
 from hiergen.parallel import in_chunks, one_library_thread
 from hiergen.solvers.kernels import Basis
 
@@ -21,9 +22,23 @@ _SPARSE_COST = 4  # of a coefficient in a sparse matrix, against one in a dense 
 
 
 def reduced(machines: Machines, threads: int) -> Machines:
-    """The same ones, unless these would be at least twice as fast."""
-    if not isinstance(machines, KernelExpansion) or sparse.issparse(machines.basis):
+    if isinstance(machines, WeightMatrix) and sparse.issparse(machines.weights):
+        return _halved(machines)
+    if isinstance(machines, KernelExpansion) and not sparse.issparse(machines.basis):
+        return _over_points(machines, threads)
+    return machines
+
+
+def _halved(machines: WeightMatrix) -> WeightMatrix:
+    """The same ones, unless every weight keeps two digits. The archive stores such weights in half the room."""
+    weights, halves = machines.weights, in_half_precision(machines.weights.data)
+    if (abs(halves - weights.data) > 0.01 * abs(weights.data)).any():
         return machines
+    return replace(machines, weights=sparse.csr_array((halves, weights.indices, weights.indptr), weights.shape))
+
+
+def _over_points(machines: KernelExpansion, threads: int) -> KernelExpansion:
+    """The same ones, unless these would be at least twice as fast."""
     (count, width), lines = machines.basis.shape, machines.coefficients
     if count <= 2 * POINTS or count * width + _SPARSE_COST * lines.nnz <= 2 * POINTS * (width + lines.shape[0]):
         return machines

@@ -37,7 +37,8 @@ class Settings:
     ] = "normal"
     svm: Annotated[str | None, Help("Use LibSVM at each node, with these options.", LEARNING, '"-t 0 -c 10"')] = None
     features: Annotated[
-        str | None, Help("raw, words, phrases, standard, normal or plain; chosen by default.", LEARNING, "RECIPE")
+        str | None,
+        Help("raw, words, phrases, mixed, standard, normal or plain; chosen by default.", LEARNING, "RECIPE"),
     ] = None
     encoder: Annotated[
         str | None, Help("The sentence encoder; by default one that suits the language.", LEARNING, "NAME|FOLDER|none")

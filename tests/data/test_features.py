@@ -6,10 +6,12 @@ from hypothesis import strategies as st
 from scipy import sparse, stats
 from sklearn.feature_extraction.text import CountVectorizer, TfidfVectorizer
 
+from hiergen import TopDownClassifier
 from hiergen.data import Dataset
 from hiergen.data.terms import count_terms
 from hiergen.features import View, fit_view, recipes
 from hiergen.storage import archive
+from tests.planted import documents, indicators_and_amount
 
 TEXTS = st.lists(st.text("abAB é_1,\n'ß", max_size=30), min_size=1, max_size=8)
 
@@ -101,3 +103,15 @@ def test_sparse_rows_are_counts_unless_they_are_weighted_or_full():
     assert np.allclose(sparse.linalg.norm(weighted, axis=1), 1)
     assert (fit_view(Dataset(weighted), "words").transform(Dataset(weighted)) != weighted).nnz == 0
     assert recipes(Dataset(sparse.csr_array(np.arange(12.0).reshape(4, 3))))[0] == "standard"
+
+
+@pytest.mark.parametrize(("scale", "offset"), [(100, 0), (1e4, 0), (1e4, 1e5), (5, 2000)])
+def test_an_amount_among_sparse_indicators_neither_drowns_them_nor_is_lost(scale, offset):
+    x, y = indicators_and_amount(1000, scale, offset)
+    assert TopDownClassifier().fit(x[::2], y[::2]).score(x[1::2], y[1::2]) > 0.95
+
+
+def test_the_counts_of_common_words_are_not_amounts():
+    x, _ = documents()
+    common = np.random.default_rng(0).geometric(0.1, (x.shape[0], 3))
+    assert recipes(Dataset(sparse.hstack([x, sparse.csr_array(common)], format="csr"))) == ("words",)

@@ -22,6 +22,7 @@ from hiergen.models.learners import squared_hinge
 from hiergen.models.learners.libsvm import LibSvm
 from hiergen.models.learners.squared_hinge import SquaredHinge
 from hiergen.models.machines import WeightMatrix, dense_weights, over_features
+from hiergen.models.reduction import reduced
 from hiergen.models.sampling import hold_out
 from hiergen.models.training import TreeTrainer
 from hiergen.solvers import hinge, narrow, primal, softmax
@@ -30,7 +31,7 @@ from hiergen.solvers.groups import Groups
 from hiergen.solvers.kernels import Kernel
 from hiergen.solvers.svm_options import SvmOptions
 from hiergen.tree.operators import random_tree
-from tests.planted import blobs, documents, names, sentences
+from tests.planted import blobs, documents, indicators_and_amount, names, sentences
 
 RBF = SquaredHinge(Kernel("rbf", 0.1), 4.0)
 
@@ -151,11 +152,20 @@ def test_rows_that_are_left_out_side_by_side_do_not_disturb_each_other(rows_a_cl
     assert scores[y == 0] == pytest.approx([refitted(row) for row in np.flatnonzero(y == 0)], abs=0.01)
 
 
-@pytest.mark.parametrize("scale", [1e-9, 1, 1e9])
-def test_weights_of_any_size_keep_three_digits(scale):
-    weights = scale * np.random.default_rng(0).uniform(1, 2, 50)
-    packed = over_features([Machine(np.arange(50), weights, 0.0)], 50)
-    assert packed.weights.data == pytest.approx(weights, rel=1e-3, abs=0)
+@pytest.mark.parametrize(("scale", "is_rounded"), [(1e-9, False), (0.01, True), (1e9, False)])
+def test_weights_are_rounded_only_if_each_keeps_its_digits(scale, is_rounded):
+    weights = np.random.default_rng(0).uniform(1, 2, 50).astype(np.float32)
+    packed = over_features([Machine(np.arange(50), own * weights, 0.0) for own in (1, scale)], 50)
+    kept = reduced(packed, 1).weights.data
+    assert kept == pytest.approx(packed.weights.data, rel=1e-3, abs=0)
+    assert (kept != packed.weights.data).any() == is_rounded
+
+
+@pytest.mark.parametrize("learner", [SquaredHinge(Kernel(), 1.0), LibSvm(SvmOptions.parse("-t 0", 201))])
+def test_the_small_weight_of_a_large_feature_is_kept(learner):
+    x, y = indicators_and_amount(600, scale=50)
+    blend = TreeTrainer(learner, Examples(x[::2], y[::2]), 1).blend([Hierarchy.flat(names(6))])
+    assert np.mean(blend.predict(x[1::2]) == y[1::2]) > 0.9
 
 
 def test_features_and_the_kernel_matrix_give_the_same_weights():

@@ -18,7 +18,7 @@ from hiergen.run.coordinator import evolve
 from hiergen.run.inputs import make_inputs
 from hiergen.search.steps import choose_learner, evaluator_of, prepare
 from hiergen.search.strategies.default import Final
-from tests.planted import blobs, sentences
+from tests.planted import blobs, indicators_and_amount, sentences
 
 
 def rows(texts, labels, options=None, **columns):
@@ -117,6 +117,12 @@ def test_inputs_that_recur_by_chance_are_not_copies():
     )
     (groups,) = copies([Dataset(table)], {"colour": "categories", "size": "categories", "text": "text"})
     assert len(set(groups)) == 200
+
+
+def test_sparse_rows_with_other_amounts_are_not_copies():
+    x, _ = indicators_and_amount(scale=100)
+    (groups,) = copies([Dataset(x[np.append(np.arange(600), 0)])], {})
+    assert len(set(groups)) == 600 and groups[0] == groups[600]
 
 
 @pytest.mark.parametrize("learner", [{}, {"svm": "-t 2 -g 1"}])

@@ -123,15 +123,20 @@ class _NarrowTrainer(_LinearTrainer):
 
 
 class _PrimalTrainer(_LinearTrainer):
+    def __init__(self, x: Matrix, groups: Array, ridges: Array) -> None:
+        super().__init__(x, groups, ridges)
+        self._sizes = machines.feature_sizes(x)
+
     def fit(self, rows: Array, targets: Array, children: Sequence[int], threads: int) -> list[Trained]:
         from hiergen.solvers import primal  # it loads numba, which predicting can do without
 
         own, groups = primal.NodeRows.of(self._x, rows, self._ridges[rows]), Groups.of(self._groups[rows])
         quotas = 1 + np.clip(4 * self._x.nnz, *_WEIGHTS) * np.bincount(targets) // self._x.shape[0]
+        sizes = self._sizes[own.features]
 
         def fit_child(child: int) -> Trained:
             weights, scores = primal.solve(own, targets, groups, child)
-            kept = machines.prune(weights, quotas[child])
+            kept = machines.prune(weights, sizes, quotas[child])
             return Trained(Machine(own.features[kept], weights[kept], 0.0), scores)
 
         return parallel_map(fit_child, children, threads)
