@@ -213,7 +213,8 @@ def fit_view(dataset: Dataset, recipe: str, encoder: str | None = None) -> View:
 
 def _numeric_recipes(values: Matrix) -> tuple[str, ...]:
     if (values >= 0).all() and np.count_nonzero(values) < FULL * values.size:
-        return ("words", "plain", "standard")
+        has_amounts = len(measured_ids(sparse.csr_array(values)))
+        return ("standard", "plain", "words") if has_amounts else ("words", "plain", "standard")
     if np.allclose(np.linalg.norm(values, axis=1), 1, atol=0.01):
         return ("plain", "standard")
     return ("standard", "normal", "plain")

@@ -115,3 +115,8 @@ def test_the_counts_of_common_words_are_not_amounts():
     x, _ = documents()
     common = np.random.default_rng(0).geometric(0.1, (x.shape[0], 3))
     assert recipes(Dataset(sparse.hstack([x, sparse.csr_array(common)], format="csr"))) == ("words",)
+
+
+def test_quick_effort_does_not_take_a_year_among_dense_indicators_for_a_count():
+    x, y = indicators_and_amount(1000, 5, 2000)
+    assert TopDownClassifier(effort="quick").fit(x[::2].toarray(), y[::2]).score(x[1::2].toarray(), y[1::2]) > 0.95
