@@ -49,15 +49,17 @@ def write_site(path, **settings):
 
 def launch(*arguments, cache=None, **options):
     """A `cache` of its own starts with no embeddings."""
+    # Jobs inherit no environment, so a setting of OpenBLAS here would make only the local run round in another way.
+    env = {name: value for name, value in options.pop("env", os.environ).items() if not name.startswith("OPENBLAS_")}
     if cache:
         compiled = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "numba"
         cache.mkdir(exist_ok=True)
         if compiled.exists() and not (cache / "numba").exists():
             (cache / "numba").symlink_to(compiled)
-        options["env"] = os.environ | {"XDG_CACHE_HOME": str(cache)}
+        env["XDG_CACHE_HOME"] = str(cache)
     signal.signal(signal.SIGINT, signal.default_int_handler)  # a background shell would pass on "ignore"
     command = [*HIERGEN, *map(str, arguments)]
-    return subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, **options)
+    return subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, env=env, **options)
 
 
 def finish(process, succeeds=True, seconds=240):
