@@ -15,9 +15,6 @@ Matrix: TypeAlias = Any
 # The same rows as a matrix for each view, by its name. Where there is one view, its matrix will do.
 Features: TypeAlias = Any
 
-FULL = 0.2  # the share of values that are not zero, above which features are measurements
-_HEAVY, _RARE, _FEWEST = 2, 0.01, 10  # a mean square, a share, and rows
-
 
 def of_view(features: Features, view: str) -> Any:
     return features[view] if isinstance(features, Mapping) else features
@@ -46,33 +43,6 @@ def stack_rows(parts: Sequence[Features]) -> Features:
 
 def dense(matrix: Matrix) -> Array:
     return matrix.toarray() if sparse.issparse(matrix) else matrix
-
-
-def used_ids(rows: Matrix) -> Array:
-    """The columns in which a sparse matrix has values. Sorting finds them several times faster than `np.unique`."""
-    ids = np.sort(rows.indices)
-    return np.append(ids[:1], ids[1:][ids[1:] != ids[:-1]])
-
-
-def is_full(rows: Matrix) -> bool:
-    """Whether sparse rows hold measurements, and not counts."""
-    return bool(rows.nnz > FULL * rows.shape[0] * len(used_ids(rows)))
-
-
-def measured_ids(rows: Matrix) -> Array:
-    """The few columns that hold amounts, such as prices or years, among sparse counts, weights or indicators.
-
-    Such a column outweighs a row of length one. A common word's count does too, but is often 1.
-    """
-    sizes, count = np.abs(rows.data), rows.shape[0]
-    ids, places, large = np.unique(rows.indices[sizes > 1], return_inverse=True, return_counts=True)
-    squares = np.bincount(places, np.square(sizes[sizes > 1], dtype=float))
-    is_heavy = (squares > _HEAVY * count) & (large >= max(_RARE * count, _FEWEST))
-    if not is_heavy.any():
-        return ids[:0]
-    ones = np.sort(rows.indices[sizes == 1])
-    ids = ids[is_heavy & (np.searchsorted(ones, ids, "right") - np.searchsorted(ones, ids) <= _RARE * large)]
-    return ids if FULL * count * len(ids) <= rows.nnz else ids[:0]
 
 
 def in_half_precision(values: Array) -> Array:

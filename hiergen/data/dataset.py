@@ -11,6 +11,7 @@ import numpy as np
 
 from hiergen.arrays import Array, Matrix
 from hiergen.data.labels import as_cell
+from hiergen.data.sparsity import Sparsity
 from hiergen.data.terms import count_terms
 from hiergen.errors import InputError
 from hiergen.options.reading import ReadOptions, column_key
@@ -46,6 +47,11 @@ class Dataset:
     @property
     def is_multilabel(self) -> bool:
         return max(map(len, self.labels or []), default=0) > 1
+
+    @cached_property
+    def sparsity(self) -> Sparsity:
+        """Of sparse `inputs`."""
+        return Sparsity(self.inputs)
 
     def single_labels(self) -> list[str]:
         for row, labels in enumerate(self.labels or []):

@@ -17,7 +17,7 @@ from zlib import crc32
 import numpy as np
 from scipy import sparse
 
-from hiergen.arrays import Array, Matrix, is_full, measured_ids, row_numbers, stack_rows
+from hiergen.arrays import Array, Matrix, row_numbers, stack_rows
 from hiergen.data import numbers
 from hiergen.data.columns import Role, categories, having, needs_letters
 from hiergen.data.dataset import Dataset
@@ -80,9 +80,9 @@ def _joined(parts: list[_Content]) -> _Content:
 def _content(dataset: Dataset, train: Dataset, roles: Mapping[str, str]) -> _Content:
     nothing = sparse.csr_array((len(dataset), ID_LIMIT), dtype=bool)
     if sparse.issparse(rows := dataset.inputs):
-        if is_full(train.inputs):  # every row has the same ids, so only its values tell it from others
+        if train.sparsity.is_full:  # every row has the same ids, so only its values tell it from others
             return _Content(_value_hashes(rows), nothing, nothing, [])
-        amounts = measured_ids(train.inputs)
+        amounts = train.sparsity.amount_ids
         cells = _value_hashes(rows, amounts) if len(amounts) else np.empty((len(dataset), 0), np.uint64)
         return _Content(cells, _present(rows), _present(rows), [])
     if not dataset.is_table:

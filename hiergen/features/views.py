@@ -9,10 +9,11 @@ from typing import Any, Protocol, Self, runtime_checkable
 import numpy as np
 from scipy import sparse
 
-from hiergen.arrays import FULL, Array, Matrix, is_full, measured_ids, row_numbers, used_ids
+from hiergen.arrays import Array, Matrix, row_numbers
 from hiergen.data import columns, numbers
 from hiergen.data.columns import Role, having
 from hiergen.data.dataset import Dataset
+from hiergen.data.sparsity import FULL, Sparsity
 from hiergen.errors import InputError
 from hiergen.features.embeddings import Embedding
 from hiergen.features.scaling import Standardise, TfIdf, Unskew
@@ -171,9 +172,9 @@ def identity_view(x: Matrix) -> View:
 def recipes(dataset: Dataset) -> tuple[str, ...]:
     """The recipes worth trying on these rows, the most promising first."""
     if sparse.issparse(dataset.inputs):
-        if is_full(rows := dataset.inputs):
-            return _numeric_recipes(Ids(used_ids(rows))(dataset).toarray())
-        return ("mixed", "words") if len(measured_ids(rows)) else ("words",)
+        if dataset.sparsity.is_full:
+            return _numeric_recipes(Ids(dataset.sparsity.used_ids)(dataset).toarray())
+        return ("mixed", "words") if len(dataset.sparsity.amount_ids) else ("words",)
     if not dataset.is_table:
         return _numeric_recipes(dataset.inputs)
     roles = columns.column_roles(dataset)
@@ -213,7 +214,7 @@ def fit_view(dataset: Dataset, recipe: str, encoder: str | None = None) -> View:
 
 def _numeric_recipes(values: Matrix) -> tuple[str, ...]:
     if (values >= 0).all() and np.count_nonzero(values) < FULL * values.size:
-        has_amounts = len(measured_ids(sparse.csr_array(values)))
+        has_amounts = len(Sparsity(sparse.csr_array(values)).amount_ids)
         return ("standard", "plain", "words") if has_amounts else ("words", "plain", "standard")
     if np.allclose(np.linalg.norm(values, axis=1), 1, atol=0.01):
         return ("plain", "standard")
@@ -224,14 +225,15 @@ def _matrix_blocks(dataset: Dataset, recipe: str) -> Iterator[Block]:
     def block(source: Source, recipe: str, weight: float = 1.0) -> Block:
         return Block(source, _scaling(source(dataset), recipe) if source.width else (), weight)
 
-    if not sparse.issparse(rows := dataset.inputs):
-        yield block(Vectors(rows.shape[1]), recipe)
+    if not sparse.issparse(dataset.inputs):
+        yield block(Vectors(dataset.inputs.shape[1]), recipe)
     elif recipe == "mixed":
-        amounts = measured_ids(rows)
-        yield block(Ids(np.setdiff1d(used_ids(rows), amounts)), "words")
-        yield from [block(Ids(amounts), "normal", _BESIDE_TEXT / len(amounts) ** 0.5)] if len(amounts) else []
+        amounts = dataset.sparsity.amount_ids
+        yield block(Ids(np.setdiff1d(dataset.sparsity.used_ids, amounts)), "words")
+        if len(amounts):
+            yield block(Ids(amounts), "normal", _BESIDE_TEXT / len(amounts) ** 0.5)
     else:
-        yield block(Ids(used_ids(rows), recipe == "raw"), recipe)
+        yield block(Ids(dataset.sparsity.used_ids, recipe == "raw"), recipe)
 
 
 def _table_blocks(dataset: Dataset, roles: dict[str, Role], recipe: str) -> Iterator[Block]:

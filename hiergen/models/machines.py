@@ -5,7 +5,7 @@ The single-label methods keep theirs in single precision, without negligible wei
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import chain
 from math import prod
 from typing import Protocol, runtime_checkable
@@ -113,8 +113,9 @@ def over_rows(machines: Sequence[Machine], kernel: Kernel, x: Matrix, exact: boo
     if not sparse.issparse(x):
         return WeightMatrix(dense(coefficients @ x).T, rho)
     lines = chain.from_iterable(product(coefficients[part], x) for part in blocks(len(rho), _BLOCK))
-    sizes = None if exact else feature_sizes(x)
-    return over_features([_nonzero(line, own, sizes) for line, own in zip(lines, rho, strict=True)], x.shape[1], exact)
+    kept = np.flatnonzero if exact else partial(prune, sizes=feature_sizes(x), most=x.shape[1])
+    found = [Machine(features := kept(line), line[features], own) for line, own in zip(lines, rho, strict=True)]
+    return over_features(found, x.shape[1], exact)
 
 
 def expansion(machines: Sequence[Machine], kernel: Kernel, x: Matrix, exact: bool = False) -> KernelExpansion:
@@ -133,11 +134,6 @@ def _dense_if_full(weights: Matrix) -> Matrix:
 def _precise(x: Matrix) -> Matrix:
     """In single precision, a dense product would round differently with the number of rows asked about."""
     return x if sparse.issparse(x) else x.astype(np.double, copy=False)
-
-
-def _nonzero(weights: Array, rho: float, sizes: Array | None) -> Machine:
-    features = np.flatnonzero(weights) if sizes is None else prune(weights, sizes, len(weights))
-    return Machine(features, weights[features], rho)
 
 
 def feature_sizes(x: Matrix) -> Array:

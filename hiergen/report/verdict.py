@@ -87,11 +87,7 @@ def advice(summary: Summary) -> str:
         return make or _on_browsing(summary)
     if only_corrects and "aim" not in summary["valid"] and abs(accuracy["evolved"] - accuracy["given"]) < _SLIGHT:
         return f"{make} That hardly affects accuracy."
-    figures = f"{accuracy['evolved']:.1%} of the held-out rows right, against {accuracy['given']:.1%}"
-    if aim := summary["valid"].get("aim"):
-        figures = "{evolved:.3f} in {} on the held-out rows, against {given:.3f}".format(
-            _AIMS[aim], **summary["valid"][aim]
-        )
+    figures = _tree_against("given", summary["valid"])
     if count:
         return f"{make} A classifier that follows it then gets {figures} now."
     return f"The evolved tree was drawn without regard to your taxonomy, and gets {figures} for yours."
@@ -102,10 +98,15 @@ def _on_browsing(summary: Summary) -> str:
     valid = summary.get("valid")
     if not valid or "aim" in valid or valid["interval"]["evolved"][1] >= valid["accuracy"]["model"]:
         return ""
-    return (
-        f"Predict with the model, not by the tree alone, which gets {valid['accuracy']['evolved']:.1%} of the held-out "
-        f"rows right, against {valid['accuracy']['model']:.1%}."
-    )
+    return f"Predict with the model, not by the tree alone, which gets {_tree_against('model', valid)}."
+
+
+def _tree_against(rival: str, valid: dict[str, Any]) -> str:
+    aim = valid.get("aim", "accuracy")
+    tree, other = valid[aim]["evolved"], valid[aim][rival]
+    if aim in _AIMS:
+        return f"{tree:.3f} in {_AIMS[aim]} on the held-out rows, against {other:.3f}"
+    return f"{tree:.1%} of the held-out rows right, against {other:.1%}"
 
 
 def coverage(summary: Summary) -> list[str]:

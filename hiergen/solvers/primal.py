@@ -6,7 +6,6 @@ feature. Positive rows share too many features for that. So some are really left
 to match. A group of rows, such as copies of one text, is left out whole.
 """
 
-from functools import lru_cache
 from math import ceil
 from typing import NamedTuple
 
@@ -74,17 +73,11 @@ def _left_out(x: SparseRows, groups: Groups, tried: Array, signs: Array, alpha: 
     rows = np.flatnonzero((alpha > 0) | (lane_of[groups.of_row] >= 0))
     own, lanes = _selected(x[:3], len(weights), rows, x.ridges[rows]), lane_of[groups.of_row[rows]]
     leaving, support = np.flatnonzero(lanes >= 0), np.flatnonzero(alpha[rows])
-    order = np.concatenate([leaving, *[support[_shuffled(len(support))]] * _REPAIRS, leaving])
+    order = np.concatenate([leaving, *[np.random.default_rng(0).permutation(support)] * _REPAIRS, leaving])
     scores, found = _in_lanes(signs[rows]), np.full(len(signs), np.nan, np.float32)
     _repair(own.x, order, lanes, signs[rows], _in_lanes(alpha[rows]), _in_lanes(weights[own.features]), scores)
     found[rows[leaving]] = scores[leaving, lanes[leaving]]
     return found
-
-
-@lru_cache(256)
-def _shuffled(count: int) -> Array:
-    """Remembered, since making a generator takes as long as solving a small problem."""
-    return np.random.default_rng(0).permutation(count)
 
 
 def _in_lanes(values: Array) -> Array:
