@@ -21,9 +21,8 @@ from sklearn.svm import LinearSVC
 from benchmarks.accuracy import RAW_SETS, UNSEEN_SETS
 from benchmarks.common import THREADS, load, nothing_encoded, table, timed
 from benchmarks.runs import default_run
-from benchmarks.usual import terms
+from benchmarks.usual import embeddings, terms
 from hiergen.data import Dataset
-from hiergen.features import fit_view
 from hiergen.models.model import Model
 from hiergen.options.settings import Settings
 from hiergen.report.evaluation import evaluate
@@ -57,10 +56,10 @@ def precision(sets: Sequence[str] = (*RAW_SETS, *UNSEEN_SETS, "products, grouped
 def peers_coverage(name: str = "naics") -> None:
     """A peer's threshold is chosen on the test rows themselves, on its best score or on that score's lead."""
     train, _, test = load(name)
-    view, y, words = fit_view(train, "encoder"), train.single_labels(), terms(train, ["text"])
-    logistic = LogisticRegression(C=100, max_iter=300).fit(view.transform(train), y)
+    meanings, y, words = embeddings(train, ["text"]), train.single_labels(), terms(train, ["text"])
+    logistic = LogisticRegression(C=100, max_iter=300).fit(meanings(train), y)
     peers = {
-        "Encoder, logistic": logistic.predict_proba(view.transform(test)),
+        "Encoder, logistic": logistic.predict_proba(meanings(test)),
         "Linear SVM": LinearSVC().fit(words(train), y).decision_function(words(test)),
     }
 
@@ -80,7 +79,7 @@ def wrong_labels(sets: Sequence[str] = ("clinc150", "naics")) -> None:
     def row(name: str, by_sibling: bool) -> list[str]:
         train, is_wrong = _spoilt(load(name)[0], by_sibling)
         ours = evolve(make_inputs(Settings(), train).study)[0].findings.answers.doubts
-        x, y = fit_view(train, "encoder").transform(train), np.unique(train.single_labels(), return_inverse=True)[1]
+        x, y = embeddings(train, ["text"])(train), np.unique(train.single_labels(), return_inverse=True)[1]
         folds, peer = KFold(5, shuffle=True, random_state=0), LogisticRegression(C=10, max_iter=300)
         probabilities = cross_val_predict(peer, x, y, cv=folds, method="predict_proba", n_jobs=THREADS)
         qualities = (

@@ -13,7 +13,10 @@ from sklearn.preprocessing import normalize
 
 from benchmarks.common import THREADS, fastest, load, nothing_encoded, table, timed
 from benchmarks.runs import default_run
+from benchmarks.usual import embeddings
 from hiergen import HierarchySearch
+from hiergen.arrays import Array
+from hiergen.data import Dataset
 from hiergen.encoders.hub import ENGLISH, locate
 from hiergen.encoders.runtime import open_encoder
 from hiergen.features import fit_view
@@ -22,12 +25,13 @@ from hiergen.models.model import Model
 
 def main() -> None:
     rate()
+    rounding()
     prediction()
     setfit()
 
 
 def rate(sets: Sequence[str] = ("clinc150", "banking77-10", "wikivitals")) -> None:
-    """Encoding alone, on the same cores. The difference is the largest in any number of any embedding."""
+    """Encoding alone, on the same cores. The cosine is the mean between the two embeddings of a text."""
     encoders = (
         partial(open_encoder(locate(ENGLISH)), threads=THREADS),
         SentenceTransformer(ENGLISH, device="cpu").encode,
@@ -37,9 +41,24 @@ def rate(sets: Sequence[str] = ("clinc150", "banking77-10", "wikivitals")) -> No
         texts = load(name)[2].texts("text")[:1_000]
         (ours, seconds), (theirs, their_seconds) = (fastest(partial(encode, texts)) for encode in encoders)
         rates = (f"{len(texts) / own:,.0f}" for own in (seconds, their_seconds))
-        return [name, *rates, f"{their_seconds / seconds:.1f}", f"{abs(normalize(ours) - theirs).max():.0e}"]
+        cosine = np.mean(np.sum(normalize(ours) * theirs, axis=1))
+        return [name, *rates, f"{their_seconds / seconds:.1f}", f"{cosine:.3f}"]
 
-    table(["Texts a second", "hiergen", "sentence-transformers", "Ratio", "Difference"], map(row, sets))
+    table(["Texts a second", "hiergen", "sentence-transformers", "Ratio", "Cosine"], map(row, sets))
+
+
+def rounding(sets: Sequence[str] = ("clinc150", "banking77-10", "naics", "wikivitals", "csldcp")) -> None:
+    """What multiplying in 8 bits does to the test accuracy of logistic regression."""
+
+    def row(name: str) -> list[str]:
+        train, _, test = load(name)
+        both = embeddings(train, ["text"]), fit_view(train, "encoder").transform
+        return [
+            name,
+            *(f"{100 * _logistic(own(train), train).score(own(test), test.single_labels()):.1f}" for own in both),
+        ]
+
+    table(["Set", "Full precision", "8 bits"], map(row, sets))
 
 
 def prediction(sets: Sequence[str] = ("clinc150", "banking77-10")) -> None:
@@ -48,9 +67,7 @@ def prediction(sets: Sequence[str] = ("clinc150", "banking77-10")) -> None:
     def row(name: str) -> list[str]:
         train, _, test = load(name)
         encoder, model = SentenceTransformer(ENGLISH, device="cpu"), Model.load(default_run(name).folder)
-        peer = LogisticRegression(C=100, max_iter=300).fit(
-            fit_view(train, "encoder").transform(train), train.single_labels()
-        )
+        peer = _logistic(embeddings(train, ["text"])(train), train)
         results = []
         with nothing_encoded():
             for predict in (model.predict, lambda texts: peer.predict(encoder.encode(texts))):
@@ -69,8 +86,8 @@ def prediction(sets: Sequence[str] = ("clinc150", "banking77-10")) -> None:
 
 def setfit(name: str = "banking77-10") -> None:
     """On the same encoder, with the 20 pairs a row of SetFit's paper. Both get one thread."""
+    import datasets
     import torch
-    from datasets import Dataset
     from setfit import SetFitModel, Trainer, TrainingArguments
 
     train, _, test = load(name)
@@ -78,7 +95,9 @@ def setfit(name: str = "banking77-10") -> None:
     model, rows = SetFitModel.from_pretrained(ENGLISH), {"text": train.texts("text"), "label": train.single_labels()}
     with tempfile.TemporaryDirectory() as folder:
         arguments = TrainingArguments(folder, num_iterations=20, save_strategy="no", report_to="none")
-        _, seconds = timed(Trainer(model, arguments, train_dataset=Dataset.from_dict(rows)).train, time.process_time)
+        _, seconds = timed(
+            Trainer(model, arguments, train_dataset=datasets.Dataset.from_dict(rows)).train, time.process_time
+        )
         accuracy = np.mean(np.array(model.predict(test.texts("text"))) == test.single_labels())
         search, x, y = HierarchySearch(n_jobs=1), *rows.values()
         clone(search).set_params(encoder="none").fit(x, y).predict(x)  # compiles
@@ -88,3 +107,7 @@ def setfit(name: str = "banking77-10") -> None:
     table(
         ["Method", "Accuracy", "CPU seconds to train"], ([who, f"{own:.1%}", f"{cpu:.0f}"] for who, own, cpu in lines)
     )
+
+
+def _logistic(x: Array, train: Dataset) -> LogisticRegression:
+    return LogisticRegression(C=100, max_iter=300).fit(x, train.single_labels())

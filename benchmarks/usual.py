@@ -14,7 +14,7 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline, make_union
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import StandardScaler, normalize
 from sklearn.svm import SVC, LinearSVC
 
 from benchmarks.common import THREADS
@@ -24,6 +24,7 @@ from hiergen.data import Dataset
 from hiergen.data.columns import Role, column_roles, having
 from hiergen.data.dates import read_dates
 from hiergen.data.numbers import read_numbers
+from hiergen.encoders.runtime import open_encoder
 from hiergen.features import fit_view
 from hiergen.features.embeddings import Embedding, joined
 
@@ -53,10 +54,15 @@ def terms(train: Dataset, texts: list[str]) -> Features:
     return lambda rows: x if rows is train else both.transform(joined(rows, texts))
 
 
+def embeddings(train: Dataset, texts: list[str]) -> Features:
+    """From the encoder that hiergen chooses for the language, in full precision."""
+    encode = open_encoder(Embedding.fit(train, texts, None).folder, exact=True)
+    return lambda rows: normalize(encode(joined(rows, texts), THREADS))
+
+
 def _logistic(train: Dataset, texts: list[str]) -> Peer:
-    """The encoder is the one that hiergen chooses for the language."""
-    encoder = Embedding.fit(train, texts, None)
-    return _tuned_peer(lambda cost: LogisticRegression(C=cost, max_iter=300), (10, 100, 1000), train, encoder)
+    features = embeddings(train, texts)
+    return _tuned_peer(lambda cost: LogisticRegression(C=cost, max_iter=300), (10, 100, 1000), train, features)
 
 
 def _of_terms(train: Dataset, fit_features: Callable[[], Features]) -> dict[str, Callable[[], Peer]]:

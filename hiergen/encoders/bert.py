@@ -24,7 +24,7 @@ def is_supported(config: dict[str, Any]) -> bool:
     return is_plain and config.get("model_type") in ("bert", "mpnet")
 
 
-def load(path: Path, config: dict[str, Any]) -> tuple[bytes, Callable[[Array], dict[str, Array]]]:
+def load(path: Path, config: dict[str, Any], quantised: bool) -> tuple[bytes, Callable[[Array], dict[str, Array]]]:
     """The graph, and what makes its input from (texts, tokens) ids. It has no mask, so no text may be padded.
 
     The table of words stays outside the graph, since it is most of a multilingual model, and is only looked up.
@@ -42,7 +42,7 @@ def load(path: Path, config: dict[str, Any]) -> tuple[bytes, Callable[[Array], d
         own |= {"biases": weights[_BY_DISTANCE].T[None, :, _distance_buckets(tokens)]} if is_mpnet else {}
         return {name: np.ascontiguousarray(value, np.float32) for name, value in own.items()}
 
-    return _graph(weights, config), inputs
+    return _graph(weights, config, quantised), inputs
 
 
 def _bert_name(name: str) -> str:
@@ -58,44 +58,29 @@ def _distance_buckets(tokens: int) -> Array:
     return 16 * (ahead > 0) + np.where(abs(ahead) < 8, abs(ahead), coarse)
 
 
-def _graph(weights: dict[str, Array], config: dict[str, Any]) -> bytes:
-    from onnx import TensorProto, helper, numpy_helper
+def _graph(weights: dict[str, Array], config: dict[str, Any], quantised: bool) -> bytes:
+    from hiergen.encoders.graph import Graph, QuantisedGraph  # onnx is slow to import
 
-    nodes: list[Any] = []
-    constants: list[Any] = []
+    graph = QuantisedGraph() if quantised else Graph()
 
-    def node(kind: str, *inputs: str | Array, **attributes: Any) -> str:
-        names = [own if isinstance(own, str) else f"constant {len(nodes)} {place}" for place, own in enumerate(inputs)]
-        pairs = zip(inputs, names, strict=True)
-        constants.extend(
-            numpy_helper.from_array(own.astype(np.float32), name) for own, name in pairs if not isinstance(own, str)
-        )
-        domain = "com.microsoft" if kind in ("MultiHeadAttention", "BiasGelu") else ""  # ONNX Runtime's fused operators
-        nodes.append(helper.make_node(kind, names, [f"node {len(nodes)}"], domain=domain, **attributes))
-        return str(nodes[-1].output[0])
+    def products(x: str, *names: str) -> list[str]:
+        return graph.products(x, *(weights[f"{name}.weight"].T for name in names))
 
     def normalised(name: str, x: str, skipped: str) -> str:
         scale, shift = (weights[f"{name}.LayerNorm.{part}"] for part in ("weight", "bias"))
-        return node("LayerNormalization", node("Add", x, skipped), scale, shift, epsilon=config["layer_norm_eps"])
+        total = graph.node("Add", x, skipped)
+        return graph.node("LayerNormalization", total, scale, shift, epsilon=config["layer_norm_eps"])
 
     def residual(name: str, x: str, skipped: str) -> str:
-        product = node("MatMul", x, weights[f"{name}.dense.weight"].T)
-        return normalised(name, node("Add", product, weights[f"{name}.dense.bias"]), skipped)
+        dense = graph.node("Add", *products(x, f"{name}.dense"), weights[f"{name}.dense.bias"])
+        return normalised(name, dense, skipped)
 
     x, biases = normalised("embeddings", "words", "places"), ["", "biases"] * (_BY_DISTANCE in weights)
     for name in (f"encoder.layer.{layer}" for layer in range(config["num_hidden_layers"])):
         parts = [f"{name}.attention.self.{own}" for own in ("query", "key", "value")]
-        products = [node("MatMul", x, weights[f"{own}.weight"].T) for own in parts]
-        bias = np.concatenate([weights[f"{own}.bias"] for own in parts])
-        attended = node("MultiHeadAttention", *products, bias, *biases, num_heads=config["num_attention_heads"])
-        x = residual(f"{name}.attention.output", attended, x)
-        wide = node("MatMul", x, weights[f"{name}.intermediate.dense.weight"].T)
-        x = residual(f"{name}.output", node("BiasGelu", wide, weights[f"{name}.intermediate.dense.bias"]), x)
-    *inputs, output = (
-        helper.make_tensor_value_info(name, TensorProto.FLOAT, ["texts", "tokens", config["hidden_size"]])
-        for name in ("words", "places", x)
-    )
-    inputs += [helper.make_tensor_value_info(name, TensorProto.FLOAT, [None] * 4) for name in biases[-1:]]
-    graph = helper.make_graph(nodes, "bert", inputs, [output], constants)
-    versions = [helper.make_opsetid("", 17), helper.make_opsetid("com.microsoft", 1)]
-    return bytes(helper.make_model(graph, opset_imports=versions, ir_version=8).SerializeToString())
+        bias, heads = np.concatenate([weights[f"{own}.bias"] for own in parts]), config["num_attention_heads"]
+        attended = graph.node("MultiHeadAttention", *products(x, *parts), bias, *biases, num_heads=heads)
+        x, widening = residual(f"{name}.attention.output", attended, x), f"{name}.intermediate.dense"
+        wide = graph.node("BiasGelu", *products(x, widening), weights[f"{widening}.bias"])
+        x = residual(f"{name}.output", wide, x)
+    return graph.serialised(["words", "places", *biases[-1:]], x)

@@ -18,11 +18,13 @@ _MOST_TOKENS = 256
 _CHARACTERS_A_TOKEN = 12  # more than any text has, so that the rest of a long one need not be tokenized
 _BATCH_TOKENS = 512
 _SLOWER_FUSED = "SkipLayerNormFusion"  # takes four times as long as its parts
-_PROVIDERS = ("CUDAExecutionProvider", "CPUExecutionProvider")  # the first comes with onnxruntime-gpu
+_GPU = "CUDAExecutionProvider"  # it comes with onnxruntime-gpu, and has no 8-bit product
+_PROVIDERS = (_GPU, "CPUExecutionProvider")
 _PLAIN_MODULES = {"Transformer", "Pooling", "Normalize"}
 
 
-def open_encoder(folder: Path) -> Encode:
+def open_encoder(folder: Path, exact: bool = False) -> Encode:
+    """Unless it must be `exact`, a BERT or MPNet on a CPU multiplies in 8 bits, which is twice as fast."""
     if not (weights := hub.weights(folder)):
         raise InputError(f"{folder}: has neither model.safetensors nor model.onnx, so it is not an encoder")
     try:
@@ -33,7 +35,7 @@ def open_encoder(folder: Path) -> Encode:
         is_plain = {module["type"].rpartition(".")[2] for module in modules} <= _PLAIN_MODULES
         is_plain &= modes <= {"pooling_mode_mean_tokens"} or modes == {"pooling_mode_cls_token"}
         if is_plain and (weights.suffix == ".onnx" or bert.is_supported(config)):
-            return _Onnx(folder, weights, config, takes_first="pooling_mode_cls_token" in modes)
+            return _Onnx(folder, weights, config, exact, takes_first="pooling_mode_cls_token" in modes)
     except Exception as error:  # each library has errors of its own
         raise InputError(f"{folder}: is damaged, or not a sentence encoder: {str(error)[:100]}") from error
     return _with_sentence_transformers(folder)
@@ -42,7 +44,7 @@ def open_encoder(folder: Path) -> Encode:
 class _Onnx:
     """Texts go in batches of one length. That wastes no time on padding, and no text depends on its neighbours."""
 
-    def __init__(self, folder: Path, weights: Path, config: dict[str, Any], takes_first: bool) -> None:
+    def __init__(self, folder: Path, weights: Path, config: dict[str, Any], exact: bool, takes_first: bool) -> None:
         import onnxruntime
         from tokenizers import Tokenizer
 
@@ -57,11 +59,13 @@ class _Onnx:
         self._tokenizer.enable_truncation(self._limit)
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads, options.log_severity_level = 1, 3
+        providers = [own for own in _PROVIDERS if own in onnxruntime.get_available_providers()]
         self._inputs: Callable[[Array], dict[str, Array]]
         graph, self._inputs = (
-            (str(weights), self._exported_inputs) if weights.suffix == ".onnx" else bert.load(weights, config)
+            (str(weights), self._exported_inputs)
+            if weights.suffix == ".onnx"
+            else bert.load(weights, config, quantised=not exact and _GPU not in providers)
         )
-        providers = [own for own in _PROVIDERS if own in onnxruntime.get_available_providers()]
         self._session = onnxruntime.InferenceSession(
             graph, options, providers=providers, disabled_optimizers=[_SLOWER_FUSED]
         )

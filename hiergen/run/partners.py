@@ -15,7 +15,7 @@ from hiergen.features.views import vector_columns
 from hiergen.models.tuning import BOOSTED
 from hiergen.options.settings import Settings
 
-MOST_CHARACTERS = 30_000_000  # that are encoded unasked: about half an hour's work for one core
+MOST_CHARACTERS = 30_000_000  # that are encoded unasked: about a quarter of an hour's work for one core
 
 _BOOSTED_ROWS, _BOOSTED_CLASSES, _BOOSTED_CELLS, _BOOSTED_COLUMNS = 500, 200, 5_000_000, 50
 

@@ -4,11 +4,15 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from onnxruntime import InferenceSession
 from safetensors.numpy import load_file
 from scipy.special import erf, softmax
 from tokenizers import Tokenizer
 
 from hiergen.encoders import bert, cache, hub
+from hiergen.encoders.graph import QuantisedGraph
 from hiergen.encoders.runtime import open_encoder
 from hiergen.errors import InputError
 from tests.encoders.language import texts
@@ -36,10 +40,30 @@ def plain_bert(folder, text):
     return x.mean(axis=0)
 
 
-def test_the_graph_computes_bert(encoder):
-    sample = [*texts(range(6)), "", "apple", "fig " * 500, "berry cherry unknown"]
-    found = open_encoder(Path(encoder))(sample, 2)
-    np.testing.assert_allclose(found, [plain_bert(encoder, text) for text in sample], atol=1e-4)
+SAMPLE = [*texts(range(6)), "", "apple", "fig " * 500, "berry cherry unknown"]
+
+
+@pytest.mark.parametrize(("exact", "tolerance"), [(True, 1e-4), (False, 0.05)])
+def test_the_graph_computes_bert(encoder, exact, tolerance):
+    found = open_encoder(Path(encoder), exact)(SAMPLE, 2)
+    np.testing.assert_allclose(found, [plain_bert(encoder, text) for text in SAMPLE], atol=tolerance)
+
+
+def test_no_text_depends_on_its_batch(encoder):
+    encode = open_encoder(Path(encoder))
+    assert (encode(SAMPLE, 2) == np.vstack([encode([text], 1) for text in SAMPLE])).all()
+
+
+@given(st.integers(0, 2**32 - 1), st.integers(1, 70), st.integers(1, 20))
+def test_a_quantised_product_is_off_by_rounding_alone(seed, width, columns):
+    """Whatever the size of each token and each column, 0 included."""
+    rng, sizes = np.random.default_rng(seed), [0, 1e-4, 1, 1e4]
+    x = (rng.normal(size=(2, 5, width)) * rng.choice(sizes, (2, 5, 1))).astype(np.float32)
+    matrix, graph = rng.normal(size=(width, columns)) * rng.choice(sizes, columns), QuantisedGraph()
+    (found,) = InferenceSession(graph.serialised(["x"], *graph.products("x", matrix))).run(None, {"x": x})
+    x_error, matrix_error = abs(x).max(axis=2, keepdims=True) / 254, abs(matrix).max(axis=0) / 128
+    bound = (abs(x) + x_error) @ (abs(matrix) + matrix_error) - abs(x) @ abs(matrix)
+    assert (abs(found - x @ matrix) <= 1.01 * bound).all()
 
 
 def test_each_text_is_encoded_once_for_each_encoder(tmp_path, monkeypatch):

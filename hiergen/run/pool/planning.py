@@ -19,7 +19,7 @@ from hiergen.tree.hierarchy import Hierarchy
 from hiergen.worker.tasks import EncodeTask, FitTask, TuneTask
 
 # Seconds of one core.
-_A_CHARACTER = 1e-4  # through an encoder that gives 384 numbers; one that gives twice as many takes six times as long
+_A_CHARACTER = 5e-5  # through an encoder that gives 384 numbers; one that gives twice as many takes six times as long
 _A_TUNING_CELL = 3e-6
 _A_KERNEL_VALUE = 2e-8
 _A_ROW, _A_ROW_OF_THE_SMALLER_SIDE = 1e-6, 5e-8  # for a machine; the second is for each row of its node
@@ -29,7 +29,7 @@ _ENDS = 10  # characters that take as long as the marks at a text's ends
 
 def encoding(encoder: str, width: int, texts: list[str], execution: Execution) -> list[EncodeTask]:
     """Texts of one length are encoded together."""
-    texts, pace = sorted(texts, key=len), _A_CHARACTER * (width / 384) ** 2.6 / (20 if execution.site.gpus else 1)
+    texts, pace = sorted(texts, key=len), _A_CHARACTER * (width / 384) ** 2.6 / (10 if execution.site.gpus else 1)
     seconds = [pace * (characters_read(text) + _ENDS) for text in texts]
     return [EncodeTask(encoder, own) for own in split(texts, seconds, execution, setup=2)]
 
