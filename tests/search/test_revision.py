@@ -81,7 +81,14 @@ def test_a_sound_taxonomy_is_kept():
     assert (outcome.tree, outcome.summary["changes"], outcome.findings.moves) == (filed(HOMES), 0, ())
 
 
-def test_a_tree_to_browse_by_that_classifies_clearly_worse_is_said_to():
+@pytest.mark.parametrize(("tree", "warns"), [(0.4, True), (0.49, False)])
+def test_a_tree_to_browse_by_that_classifies_clearly_worse_is_said_to(tree, warns):
+    valid = {"accuracy": {"model": 0.5, "evolved": tree}, "interval": {"evolved": (tree - 0.02, tree + 0.02)}}
+    assert ("40.0% of the held-out rows right, against 50.0%" in advice({"valid": valid})) == warns
+    assert bool(advice({"valid": valid})) == warns
+
+
+def test_a_run_says_when_its_tree_alone_classifies_worse():
     """Classes that share no words fall into no groups, so any tree of them loses rows."""
     summary = evolve(study(documents(60, 900, words=1500, length=12, group=1)))[0].summary
     figures = "{evolved:.1%} of the held-out rows right, against {model:.1%}".format(**summary["valid"]["accuracy"])
