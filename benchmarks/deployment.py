@@ -21,7 +21,7 @@ from sklearn.svm import LinearSVC
 from benchmarks.accuracy import RAW_SETS, UNSEEN_SETS
 from benchmarks.common import THREADS, load, nothing_encoded, table, timed
 from benchmarks.runs import default_run
-from benchmarks.usual import embeddings, terms
+from benchmarks.usual import embeddings, terms, untuned_logistic
 from hiergen.data import Dataset
 from hiergen.models.model import Model
 from hiergen.options.settings import Settings
@@ -57,7 +57,7 @@ def peers_coverage(name: str = "naics") -> None:
     """A peer's threshold is chosen on the test rows themselves, on its best score or on that score's lead."""
     train, _, test = load(name)
     meanings, y, words = embeddings(train, ["text"]), train.single_labels(), terms(train, ["text"])
-    logistic = LogisticRegression(C=100, max_iter=300).fit(meanings(train), y)
+    logistic = untuned_logistic(meanings(train), train)
     peers = {
         "Encoder, logistic": logistic.predict_proba(meanings(test)),
         "Linear SVM": LinearSVC().fit(words(train), y).decision_function(words(test)),

@@ -8,15 +8,12 @@ from functools import partial
 import numpy as np
 from sentence_transformers import SentenceTransformer
 from sklearn.base import clone
-from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import normalize
 
 from benchmarks.common import THREADS, fastest, load, nothing_encoded, table, timed
 from benchmarks.runs import default_run
-from benchmarks.usual import embeddings
+from benchmarks.usual import embeddings, untuned_logistic
 from hiergen import HierarchySearch
-from hiergen.arrays import Array
-from hiergen.data import Dataset
 from hiergen.encoders.hub import ENGLISH, locate
 from hiergen.encoders.runtime import open_encoder
 from hiergen.features import fit_view
@@ -53,10 +50,8 @@ def rounding(sets: Sequence[str] = ("clinc150", "banking77-10", "naics", "wikivi
     def row(name: str) -> list[str]:
         train, _, test = load(name)
         both = embeddings(train, ["text"]), fit_view(train, "encoder").transform
-        return [
-            name,
-            *(f"{100 * _logistic(own(train), train).score(own(test), test.single_labels()):.1f}" for own in both),
-        ]
+        accuracies = (untuned_logistic(own(train), train).score(own(test), test.single_labels()) for own in both)
+        return [name, *(f"{100 * own:.1f}" for own in accuracies)]
 
     table(["Set", "Full precision", "8 bits"], map(row, sets))
 
@@ -67,7 +62,7 @@ def prediction(sets: Sequence[str] = ("clinc150", "banking77-10")) -> None:
     def row(name: str) -> list[str]:
         train, _, test = load(name)
         encoder, model = SentenceTransformer(ENGLISH, device="cpu"), Model.load(default_run(name).folder)
-        peer = _logistic(embeddings(train, ["text"])(train), train)
+        peer = untuned_logistic(embeddings(train, ["text"])(train), train)
         results = []
         with nothing_encoded():
             for predict in (model.predict, lambda texts: peer.predict(encoder.encode(texts))):
@@ -86,8 +81,8 @@ def prediction(sets: Sequence[str] = ("clinc150", "banking77-10")) -> None:
 
 def setfit(name: str = "banking77-10") -> None:
     """On the same encoder, with the 20 pairs a row of SetFit's paper. Both get one thread."""
-    import datasets
     import torch
+    from datasets import Dataset
     from setfit import SetFitModel, Trainer, TrainingArguments
 
     train, _, test = load(name)
@@ -95,9 +90,7 @@ def setfit(name: str = "banking77-10") -> None:
     model, rows = SetFitModel.from_pretrained(ENGLISH), {"text": train.texts("text"), "label": train.single_labels()}
     with tempfile.TemporaryDirectory() as folder:
         arguments = TrainingArguments(folder, num_iterations=20, save_strategy="no", report_to="none")
-        _, seconds = timed(
-            Trainer(model, arguments, train_dataset=datasets.Dataset.from_dict(rows)).train, time.process_time
-        )
+        _, seconds = timed(Trainer(model, arguments, train_dataset=Dataset.from_dict(rows)).train, time.process_time)
         accuracy = np.mean(np.array(model.predict(test.texts("text"))) == test.single_labels())
         search, x, y = HierarchySearch(n_jobs=1), *rows.values()
         clone(search).set_params(encoder="none").fit(x, y).predict(x)  # compiles
@@ -107,7 +100,3 @@ def setfit(name: str = "banking77-10") -> None:
     table(
         ["Method", "Accuracy", "CPU seconds to train"], ([who, f"{own:.1%}", f"{cpu:.0f}"] for who, own, cpu in lines)
     )
-
-
-def _logistic(x: Array, train: Dataset) -> LogisticRegression:
-    return LogisticRegression(C=100, max_iter=300).fit(x, train.single_labels())

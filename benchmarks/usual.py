@@ -60,6 +60,10 @@ def embeddings(train: Dataset, texts: list[str]) -> Features:
     return lambda rows: normalize(encode(joined(rows, texts), THREADS))
 
 
+def untuned_logistic(x: Array, train: Dataset) -> LogisticRegression:
+    return LogisticRegression(C=100, max_iter=300).fit(x, train.single_labels())
+
+
 def _logistic(train: Dataset, texts: list[str]) -> Peer:
     features = embeddings(train, texts)
     return _tuned_peer(lambda cost: LogisticRegression(C=cost, max_iter=300), (10, 100, 1000), train, features)
