@@ -76,24 +76,26 @@ def peers_coverage(name: str = "naics") -> None:
 def wrong_labels(sets: Sequence[str] = ("clinc150", "naics")) -> None:
     """Average precision, with 5% of the labels replaced. cleanlab gets the better of its two scores."""
 
-    def row(name: str, by_sibling: bool) -> list[str]:
-        train, is_wrong = _spoilt(load(name)[0], by_sibling)
+    def rows(name: str) -> list[list[str]]:
+        train = load(name)[0]
+        x = embeddings(train, ["text"])(train)
+        return [
+            [name, by, *precisions(x, *_spoilt(train, by_sibling))]
+            for by, by_sibling in (("any class", False), ("a sibling", True))
+        ]
+
+    def precisions(x: np.ndarray, train: Dataset, is_wrong: np.ndarray) -> tuple[str, str]:
         ours = evolve(make_inputs(Settings(), train).study)[0].findings.answers.doubts
-        x, y = embeddings(train, ["text"])(train), np.unique(train.single_labels(), return_inverse=True)[1]
+        y = np.unique(train.single_labels(), return_inverse=True)[1]
         folds, peer = KFold(5, shuffle=True, random_state=0), LogisticRegression(C=10, max_iter=300)
         probabilities = cross_val_predict(peer, x, y, cv=folds, method="predict_proba", n_jobs=THREADS)
         qualities = (
             get_label_quality_scores(y, probabilities, method=own) for own in ("self_confidence", "normalized_margin")
         )
         theirs = max(average_precision_score(is_wrong, -own) for own in qualities)
-        return [
-            name,
-            "a sibling" if by_sibling else "any class",
-            f"{average_precision_score(is_wrong, ours):.3f}",
-            f"{theirs:.3f}",
-        ]
+        return f"{average_precision_score(is_wrong, ours):.3f}", f"{theirs:.3f}"
 
-    table(["Set", "Replaced by", "review.csv", "cleanlab"], (row(name, own) for name in sets for own in (False, True)))
+    table(["Set", "Replaced by", "review.csv", "cleanlab"], (row for name in sets for row in rows(name)))
 
 
 def refit(sets: Sequence[str] = ("banking77-10", "wikivitals")) -> None:

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -36,12 +37,13 @@ Features = Callable[[Dataset], Matrix]
 
 
 def peers(train: Dataset) -> dict[str, Callable[[], Peer]]:
-    """How to train each that suits these rows."""
+    """How to train each that suits these rows. The encoder is already open."""
     warnings.simplefilter("ignore")
     if sparse.issparse(train.inputs):
         found = _of_terms(train, lambda: fit_view(train, "words").transform)
     elif texts := having(column_roles(train), Role.TEXT):
-        found = {"Encoder, logistic": lambda: _logistic(train, texts)} | _of_terms(train, lambda: terms(train, texts))
+        logistic = partial(_logistic, train, embeddings(train, texts))
+        found = {"Encoder, logistic": logistic} | _of_terms(train, lambda: terms(train, texts))
     else:
         found = _of_table(train)
     return {who: fit for who, fit in found.items() if train.taxonomy or who != "HiClass"}
@@ -55,17 +57,21 @@ def terms(train: Dataset, texts: list[str]) -> Features:
 
 
 def embeddings(train: Dataset, texts: list[str]) -> Features:
-    """From the encoder that hiergen chooses for the language, in full precision."""
+    """From the encoder that hiergen chooses for the language, in full precision. A repeated text is encoded once."""
     encode = open_encoder(Embedding.fit(train, texts, None).folder, exact=True)
-    return lambda rows: normalize(encode(joined(rows, texts), THREADS))
+
+    def features(rows: Dataset) -> Array:
+        positions, distinct = pd.factorize(np.array(joined(rows, texts), object))
+        return normalize(encode(list(distinct), THREADS))[positions]
+
+    return features
 
 
 def untuned_logistic(x: Array, train: Dataset) -> LogisticRegression:
     return LogisticRegression(C=100, max_iter=300).fit(x, train.single_labels())
 
 
-def _logistic(train: Dataset, texts: list[str]) -> Peer:
-    features = embeddings(train, texts)
+def _logistic(train: Dataset, features: Features) -> Peer:
     return _tuned_peer(lambda cost: LogisticRegression(C=cost, max_iter=300), (10, 100, 1000), train, features)
 
 
